@@ -1,0 +1,1 @@
+//! Movable stacks and the switch.

@@ -1,0 +1,1 @@
+//! Per-carrier recorders, merged on scrape.

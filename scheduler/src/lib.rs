@@ -1,0 +1,1 @@
+//! Carriers, stealing, parking, timers, socket readiness and pins.

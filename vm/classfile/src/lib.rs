@@ -1,0 +1,1 @@
+//! Class files to verified, read-only ROM classes.

@@ -1,0 +1,1 @@
+//! Object layout and the MMTk binding.

@@ -1,0 +1,1 @@
+//! Bytecode to an optimised graph to Cranelift.

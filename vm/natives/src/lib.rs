@@ -1,0 +1,1 @@
+//! JVM_* entry points, JNI, and the JDK methods that weft replaces.

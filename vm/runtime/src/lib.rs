@@ -1,0 +1,1 @@
+//! Classes, linking, threads, monitors, frames and the stack walker.

@@ -1,0 +1,1 @@
+//! The VM's face: boot, run, inspect, shut down.
