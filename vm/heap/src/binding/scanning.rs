@@ -1,0 +1,104 @@
+//! Roots, objects and weak pointers, for MMTk's trace.
+
+use std::mem;
+
+use mmtk::scheduler::{GCWork, GCWorker, WorkBucketStage};
+use mmtk::util::{Address, ObjectReference, VMWorkerThread};
+use mmtk::vm::slot::SimpleSlot;
+use mmtk::vm::{ObjectTracerContext, RootsWorkFactory, Scanning, SlotVisitor};
+use mmtk::{MMTK, Mutator, memory_manager};
+
+use super::{Weft, from_mmtk};
+use crate::scan::{scan_elements, scan_object};
+use crate::{Collection, Heap, Ref, RootShare};
+
+const SLOTS_PER_PACKET: usize = 4096;
+
+impl Scanning<Weft> for Weft {
+    #[inline]
+    fn scan_object<V: SlotVisitor<SimpleSlot>>(_: VMWorkerThread, object: ObjectReference, visitor: &mut V) {
+        scan_object(from_mmtk(object), |slot| {
+            if let Some(slot) = occupied(slot) {
+                visitor.visit_slot(slot);
+            }
+        });
+    }
+
+    fn scan_vm_specific_roots(_: VMWorkerThread, factory: impl RootsWorkFactory<SimpleSlot>) {
+        let mmtk = Heap::get().spaces.mmtk;
+        let count = memory_manager::num_of_workers(mmtk);
+        for index in 0..count {
+            let work = ScanRoots { share: RootShare { index, count }, factory: factory.clone() };
+            memory_manager::add_work_packet(mmtk, WorkBucketStage::Prepare, work);
+        }
+    }
+
+    fn process_weak_refs(_: &mut GCWorker<Weft>, _: impl ObjectTracerContext<Weft>) -> bool {
+        let heap = Heap::get();
+        let collection = heap.spaces.collection();
+        let forward = |object| heap.spaces.survivor(collection, object);
+        heap.references.settle(forward);
+        heap.hooks.sweep_weak(collection, &forward);
+        false
+    }
+
+    fn scan_roots_in_mutator_thread(
+        _: VMWorkerThread,
+        _: &'static mut Mutator<Weft>,
+        _: impl RootsWorkFactory<SimpleSlot>,
+    ) {
+    }
+
+    fn notify_initial_thread_scan_complete(_: bool, _: VMWorkerThread) {}
+
+    fn supports_return_barrier() -> bool {
+        false
+    }
+
+    fn prepare_for_roots_re_scanning() {}
+}
+
+#[inline(always)]
+fn occupied(slot: *mut Ref) -> Option<SimpleSlot> {
+    // SAFETY: a reported slot is valid until the trace ends.
+    let value = unsafe { slot.read_volatile() };
+    (!value.is_null()).then(|| SimpleSlot::from_address(Address::from_mut_ptr(slot)))
+}
+
+struct ScanRoots<F> {
+    share: RootShare,
+    factory: F,
+}
+
+impl<F: RootsWorkFactory<SimpleSlot>> GCWork<Weft> for ScanRoots<F> {
+    fn do_work(&mut self, _: &mut GCWorker<Weft>, _: &'static MMTK<Weft>) {
+        let heap = Heap::get();
+        let collection = heap.spaces.collection();
+        let mut slots = Vec::new();
+        let mut visit = |slot| {
+            slots.extend(occupied(slot));
+            if slots.len() == SLOTS_PER_PACKET {
+                self.factory.create_process_roots_work(mem::take(&mut slots));
+            }
+        };
+        if self.share.index == 0 {
+            visit(heap.references.pending_root());
+            let mut remembered = mem::take(&mut *heap.remembered.lock());
+            remembered.cancel_charges();
+            if collection == Collection::Nursery {
+                for object in remembered.objects {
+                    heap.spaces.barrier_bits.unlog(object);
+                    heap.spaces.keep_if_fixed(object);
+                    scan_object(object, &mut visit);
+                }
+                for elements in remembered.elements {
+                    scan_elements(elements, &mut visit);
+                }
+            }
+        }
+        heap.hooks.scan_roots(collection, self.share, &mut visit);
+        if !slots.is_empty() {
+            self.factory.create_process_roots_work(slots);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Memory from each of MMTk's spaces, and which objects survived a collection.
+//!
+//! | Space | Holds |
+//! |---|---|
+//! | nursery | small movable objects, until their first collection |
+//! | mature | the ones that survived it |
+//! | large | objects above `MAX_NURSERY_OBJECT_SIZE`, young or old, on pages of their own |
+//! | fixed | small objects that never move, old from birth |
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use mmtk::util::alloc::AllocationOptions;
+use mmtk::util::options::{GCTriggerSelector, NurserySize, PlanSelector};
+use mmtk::util::{Address, OpaquePointer, VMMutatorThread, VMThread};
+use mmtk::vm::ObjectModel;
+use mmtk::{AllocationSemantics, MMTK, MMTKBuilder, memory_manager};
+use parking_lot::Mutex;
+
+use super::{Weft, from_mmtk, to_mmtk};
+use crate::{BarrierBits, Collection, MAX_NURSERY_OBJECT_SIZE, OBJECT_ALIGNMENT, Ref};
+
+/// The unit in which MMTk hands out the nursery. It is zeroed just before use, and fits in cache.
+pub(crate) const BLOCK_SIZE: usize = 32 * 1024;
+
+/// MMTk needs to tell a mutator from a worker, which has no identity, and no more than that.
+const MUTATOR_THREAD: VMMutatorThread =
+    // SAFETY: the address is only compared.
+    VMMutatorThread(VMThread(unsafe { std::mem::transmute::<usize, OpaquePointer>(8) }));
+
+/// In a large object's two bits of metadata: it has not been reached by any collection.
+const LARGE_OBJECT_IS_YOUNG: u8 = 0b10;
+
+pub(crate) struct Spaces {
+    pub(super) mmtk: &'static MMTK<Weft>,
+    pub barrier_bits: BarrierBits,
+    nursery: Range<usize>,
+    large: Range<usize>,
+    fixed: Range<usize>,
+    /// The only allocator that keeps memory between calls, and so the only one that MMTk resets.
+    pub(super) fixed_allocator: Mutex<Allocator>,
+}
+
+impl Spaces {
+    pub fn new(workers: usize) -> Spaces {
+        let mut builder = MMTKBuilder::new_no_env_vars();
+        let options = &mut builder.options;
+        let accepted = options.plan.set(PlanSelector::GenImmix)
+            && options.threads.set(workers)
+            && options.gc_trigger.set(GCTriggerSelector::Delegated)
+            // With no lower bound MMTk never starts a full collection on its own account.
+            && options.nursery.set(NurserySize::Bounded { min: 0, max: usize::MAX })
+            && options.no_finalizer.set(true)
+            && options.no_reference_types.set(true);
+        assert!(accepted, "MMTk refused an option");
+        let mmtk: &'static MMTK<Weft> = Box::leak(memory_manager::mmtk_init(&builder));
+        let plan = mmtk.get_plan();
+        assert!(MAX_NURSERY_OBJECT_SIZE <= plan.constraints().max_non_los_default_alloc_bytes);
+        let addresses = |name| {
+            let mut found = None;
+            plan.for_each_space(&mut |space| {
+                if space.get_name() == name {
+                    let start = space.common().start.as_usize();
+                    found = Some(start..start + space.common().extent);
+                }
+            });
+            found.expect("GenImmix has this space")
+        };
+        let unlog_bits = Weft::GLOBAL_LOG_BIT_SPEC.extract_side_spec().get_starting_address();
+        Spaces {
+            mmtk,
+            barrier_bits: BarrierBits { base: unlog_bits.as_usize() },
+            nursery: addresses("nursery"),
+            large: addresses("los"),
+            fixed: addresses("nonmoving"),
+            fixed_allocator: Mutex::new(Allocator::new(mmtk)),
+        }
+    }
+
+    pub fn start_workers(&self) {
+        self.mmtk.initialize_collection(VMThread::UNINITIALIZED);
+    }
+
+    pub fn new_allocator(&self) -> Allocator {
+        Allocator::new(self.mmtk)
+    }
+
+    pub fn allocate_fixed(&self, size: usize) -> Option<Ref> {
+        self.fixed_allocator.lock().object(size, AllocationSemantics::NonMoving)
+    }
+
+    /// MMTk sweeps the fixed space in a nursery collection too, without tracing it. The lines of a
+    /// new object have to be marked before that.
+    pub(super) fn keep_if_fixed(&self, object: Ref) {
+        if self.fixed.contains(&object.address()) {
+            self.mmtk.get_plan().common().get_nonmoving().mark_lines(to_mmtk(object));
+        }
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        memory_manager::used_bytes(self.mmtk)
+    }
+
+    /// Schedules a collection, unless one is scheduled, and returns at once.
+    pub fn request_collection(&self, full: bool) {
+        self.mmtk.handle_user_collection_request(MUTATOR_THREAD, true, full);
+    }
+
+    /// The kind of the collection in progress.
+    pub(super) fn collection(&self) -> Collection {
+        let plan = self.mmtk.get_plan().generational().expect("GenImmix is generational");
+        if plan.is_current_gc_nursery() { Collection::Nursery } else { Collection::Full }
+    }
+
+    /// After the trace: where the object is now, or `None` if it died.
+    pub(super) fn survivor(&self, collection: Collection, object: Ref) -> Option<Ref> {
+        if object.is_null() {
+            return None;
+        }
+        let reference = to_mmtk(object);
+        if collection == Collection::Full || self.nursery.contains(&object.address()) {
+            let moved = || from_mmtk(reference.get_forwarded_object().unwrap_or(reference));
+            return reference.is_live().then(moved);
+        }
+        // `is_live` holds for every large object in a nursery collection, reached or not.
+        let is_unreached = self.large.contains(&object.address()) && {
+            let bits = Weft::LOCAL_LOS_MARK_NURSERY_SPEC.load_atomic::<Weft, u8>(reference, None, Relaxed);
+            bits & LARGE_OBJECT_IS_YOUNG != 0
+        };
+        (!is_unreached).then_some(object)
+    }
+}
+
+/// Takes zeroed memory from MMTk, and never collects: `Heap::reserve` has already decided that.
+pub(crate) struct Allocator(pub(super) Box<mmtk::Mutator<Weft>>);
+
+impl Allocator {
+    fn new(mmtk: &'static MMTK<Weft>) -> Allocator {
+        Allocator(memory_manager::bind_mutator(mmtk, MUTATOR_THREAD))
+    }
+
+    pub fn nursery_block(&mut self) -> Option<Range<usize>> {
+        let start = self.memory(BLOCK_SIZE, AllocationSemantics::Default)?.as_usize();
+        Some(start..start + BLOCK_SIZE)
+    }
+
+    pub fn large_object(&mut self, size: usize) -> Option<Ref> {
+        self.object(size, AllocationSemantics::Los)
+    }
+
+    fn object(&mut self, size: usize, semantics: AllocationSemantics) -> Option<Ref> {
+        let object = Ref::from_bits(self.memory(size, semantics)?.as_usize() as u64);
+        memory_manager::post_alloc(&mut self.0, to_mmtk(object), size, semantics);
+        Some(object)
+    }
+
+    fn memory(&mut self, size: usize, semantics: AllocationSemantics) -> Option<Address> {
+        let options = AllocationOptions { allow_overcommit: true, at_safepoint: false, allow_oom_call: false };
+        let start = memory_manager::alloc_with_options(&mut self.0, size, OBJECT_ALIGNMENT, 0, semantics, options);
+        (!start.is_zero()).then_some(start)
+    }
+}

@@ -1,0 +1,316 @@
+//! The heap as a whole: start-up, requests to collect, and statistics.
+
+use std::num::NonZero;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::barrier::RememberedSet;
+use crate::binding::Spaces;
+use crate::references::References;
+use crate::sizing::{Outcome, Sizing};
+use crate::{BarrierBits, Collection, Hooks, Ref, Report, limits};
+
+const MIN_HEAP_BYTES: usize = 2 << 20;
+/// Each of MMTk's spaces has 2 TiB of addresses, and a collection may need as much again.
+const MAX_HEAP_BYTES: usize = 1 << 40;
+
+static HEAP: OnceLock<Heap> = OnceLock::new();
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// `-Xmx`. By default a quarter of the memory that the process may use.
+    pub max_bytes: Option<usize>,
+    /// `-Xms`: the heap has no full collection until it is this large.
+    pub initial_bytes: Option<usize>,
+    /// The collector's threads. By default one for every two cores, and at most eight.
+    pub workers: Option<NonZero<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InitError {
+    #[error("Too small maximum heap")]
+    TooSmall,
+    #[error("Too large maximum heap: the limit is 1 TiB")]
+    TooLarge,
+    #[error("Initial heap size set to a larger value than the maximum heap size")]
+    InitialAboveMax,
+    #[error("A process can have only one heap")]
+    AlreadyInitialized,
+}
+
+/// The collections of one kind so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub count: u64,
+    pub time: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Statistics {
+    /// Counted in whole allocation blocks, garbage included.
+    pub used_bytes: usize,
+    /// The size that the heap reaches before its next full collection. At least `used_bytes`.
+    pub committed_bytes: usize,
+    pub max_bytes: usize,
+    /// Since the start.
+    pub allocated_bytes: u64,
+    pub nursery: Totals,
+    pub full: Totals,
+}
+
+/// How hard a collection tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Effort {
+    Nursery,
+    Full,
+    /// A full collection that clears soft references.
+    LastResort,
+}
+
+impl From<Collection> for Effort {
+    fn from(collection: Collection) -> Effort {
+        match collection {
+            Collection::Nursery => Effort::Nursery,
+            Collection::Full => Effort::Full,
+        }
+    }
+}
+
+struct State {
+    sizing: Sizing,
+    allocated_bytes: u64,
+    nursery: Totals,
+    full: Totals,
+    wants_last_resort: bool,
+    /// Of the collection in progress, or else of the last one.
+    effort: Effort,
+    paused_at: Instant,
+    resumed_at: Instant,
+}
+
+impl State {
+    fn collections(&self) -> u64 {
+        self.nursery.count + self.full.count
+    }
+}
+
+/// The process's one heap.
+pub struct Heap {
+    pub(crate) hooks: &'static dyn Hooks,
+    pub(crate) spaces: Spaces,
+    pub(crate) references: References,
+    /// The remembered sets of dropped mutators and, in a pause, of all.
+    pub(crate) remembered: Mutex<RememberedSet>,
+    max_bytes: usize,
+    young_bytes: AtomicUsize,
+    /// A copy of `Sizing::budget`, to allocate without the lock.
+    budget: AtomicUsize,
+    state: Mutex<State>,
+    collected: Condvar,
+}
+
+impl Heap {
+    /// Reserves the heap's addresses and starts the collector's threads.
+    pub fn init(options: Options, hooks: &'static dyn Hooks) -> Result<&'static Heap, InitError> {
+        static CLAIMED: AtomicBool = AtomicBool::new(false);
+
+        let initial_bytes = options.initial_bytes.unwrap_or(0);
+        let default_max = || (limits::available_memory() / 4).min(MAX_HEAP_BYTES).max(initial_bytes);
+        let max_bytes = options.max_bytes.unwrap_or_else(default_max);
+        if max_bytes < MIN_HEAP_BYTES {
+            return Err(InitError::TooSmall);
+        } else if max_bytes > MAX_HEAP_BYTES {
+            return Err(InitError::TooLarge);
+        } else if initial_bytes > max_bytes {
+            return Err(InitError::InitialAboveMax);
+        } else if CLAIMED.swap(true, Relaxed) {
+            return Err(InitError::AlreadyInitialized);
+        }
+        let default_workers = || (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, 8);
+        let workers = options.workers.map_or_else(default_workers, NonZero::get);
+        let sizing = Sizing::new(initial_bytes, max_bytes);
+        let now = Instant::now();
+        let heap = HEAP.get_or_init(|| Heap {
+            hooks,
+            spaces: Spaces::new(workers),
+            references: References::default(),
+            remembered: Mutex::default(),
+            max_bytes,
+            young_bytes: AtomicUsize::new(0),
+            budget: AtomicUsize::new(sizing.budget()),
+            state: Mutex::new(State {
+                sizing,
+                allocated_bytes: 0,
+                nursery: Totals::default(),
+                full: Totals::default(),
+                wants_last_resort: false,
+                effort: Effort::Nursery,
+                paused_at: now,
+                resumed_at: now,
+            }),
+            collected: Condvar::new(),
+        });
+        heap.spaces.start_workers();
+        Ok(heap)
+    }
+
+    #[inline]
+    pub(crate) fn get() -> &'static Heap {
+        HEAP.get().expect("MMTk calls back only after start-up")
+    }
+
+    /// Runs a collection of at least this kind. The calling thread is running, and is stopped
+    /// through `Hooks::block_for_collection`.
+    pub fn collect(&self, collection: Collection) {
+        self.collect_with(collection.into());
+    }
+
+    /// Takes the list of cleared references, linked through `discovered`, or null. The calling
+    /// thread is running.
+    pub fn take_pending_references(&self) -> Ref {
+        self.references.take_pending()
+    }
+
+    pub fn has_pending_references(&self) -> bool {
+        self.references.has_pending()
+    }
+
+    pub fn barrier_bits(&self) -> BarrierBits {
+        self.spaces.barrier_bits
+    }
+
+    pub fn max_bytes(&self) -> usize {
+        self.max_bytes
+    }
+
+    /// Any thread may ask, at any time, and does not wait for a pause.
+    pub fn statistics(&self) -> Statistics {
+        let state = self.state.lock();
+        let young_bytes = self.young_bytes.load(Relaxed);
+        let used_bytes = (state.sizing.old() + young_bytes).min(self.max_bytes);
+        Statistics {
+            used_bytes,
+            committed_bytes: state.sizing.capacity().max(used_bytes),
+            max_bytes: self.max_bytes,
+            allocated_bytes: state.allocated_bytes + young_bytes as u64,
+            nursery: state.nursery,
+            full: state.full,
+        }
+    }
+
+    /// Counts `size` bytes as allocated if no collection is due.
+    pub(crate) fn try_reserve(&self, size: usize) -> bool {
+        self.reserve_within(size, self.budget.load(Relaxed))
+    }
+
+    fn reserve_within(&self, size: usize, limit: usize) -> bool {
+        let add = |young: usize| young.checked_add(size).filter(|&sum| sum <= limit);
+        self.young_bytes.try_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    /// Counts `size` bytes as allocated, after as many collections as that takes. False if memory
+    /// is out.
+    pub(crate) fn reserve(&self, size: usize) -> bool {
+        if self.try_reserve(size) {
+            return true;
+        }
+        if size > self.max_bytes {
+            return false;
+        }
+        let mut effort = Effort::Nursery;
+        loop {
+            let due = self.state.lock().sizing.next_collection();
+            let spent = self.collect_with(effort.max(due.into()));
+            let state = self.state.lock();
+            let (collection, harder) = match spent {
+                Effort::Nursery => (Collection::Nursery, Some(Effort::Full)),
+                Effort::Full => (Collection::Full, Some(Effort::LastResort)),
+                Effort::LastResort => (Collection::Full, None),
+            };
+            if state.sizing.admits(size, collection) {
+                if self.reserve_within(size, self.max_bytes - state.sizing.old()) {
+                    return true;
+                }
+                // Threads that resumed sooner took the room, which does not show that it is gone.
+                effort = Effort::Nursery;
+            } else if let Some(harder) = harder {
+                effort = harder;
+            } else {
+                return false;
+            }
+        }
+    }
+
+    /// Returns the effort of the latest collection, which is at least `effort`.
+    fn collect_with(&self, effort: Effort) -> Effort {
+        // A request joins any collection that is already scheduled, which may be a lesser one.
+        loop {
+            let seen = {
+                let mut state = self.state.lock();
+                state.wants_last_resort |= effort == Effort::LastResort;
+                state.collections()
+            };
+            self.spaces.request_collection(effort >= Effort::Full);
+            self.hooks.block_for_collection(&|| {
+                let is_pending = |state: &mut State| state.collections() == seen;
+                self.collected.wait_while(&mut self.state.lock(), is_pending);
+            });
+            let spent = self.state.lock().effort;
+            if spent >= effort {
+                return spent;
+            }
+        }
+    }
+
+    /// The first step of a collection.
+    pub(crate) fn pause(&self, collection: Collection) {
+        let paused_at = Instant::now();
+        self.hooks.stop_mutators();
+        self.hooks.for_each_mutator(&mut |mutator| mutator.flush());
+        let mut state = self.state.lock();
+        state.paused_at = paused_at;
+        let clears_soft = collection == Collection::Full && (state.wants_last_resort || state.sizing.is_tight());
+        state.effort = if clears_soft { Effort::LastResort } else { collection.into() };
+        state.wants_last_resort &= !clears_soft;
+        self.references.set_clears_soft(clears_soft);
+    }
+
+    /// The last step of a collection.
+    pub(crate) fn resume(&self, collection: Collection) {
+        let mut state = self.state.lock();
+        let now = Instant::now();
+        let outcome = Outcome {
+            collection,
+            young_before: self.young_bytes.swap(0, Relaxed),
+            old_after: self.spaces.used_bytes(),
+            pause: now - state.paused_at,
+            interval: state.paused_at.saturating_duration_since(state.resumed_at),
+        };
+        let report = Report {
+            collection,
+            pause: outcome.pause,
+            used_bytes_before: state.sizing.old() + outcome.young_before,
+            used_bytes_after: outcome.old_after,
+            has_pending_references: self.has_pending_references(),
+        };
+        state.resumed_at = now;
+        state.allocated_bytes += outcome.young_before as u64;
+        state.sizing.record(&outcome);
+        self.budget.store(state.sizing.budget(), Relaxed);
+        let totals = match collection {
+            Collection::Nursery => &mut state.nursery,
+            Collection::Full => &mut state.full,
+        };
+        totals.count += 1;
+        totals.time += outcome.pause;
+        drop(state);
+        self.hooks.collection_finished(&report);
+        self.hooks.resume_mutators();
+        self.collected.notify_all();
+    }
+}

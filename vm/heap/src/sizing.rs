@@ -1,0 +1,135 @@
+//! When to collect, how far to grow, and when memory is out.
+//!
+//! *Young* bytes were allocated since the last collection, and *old* bytes survived it. A collection
+//! comes when the young bytes reach the *budget*, and is a full one if the old bytes have passed
+//! the *threshold*.
+
+use std::time::Duration;
+
+use crate::Collection;
+
+const MIB: usize = 1 << 20;
+/// Small enough to stay in cache and to keep a small program small.
+const MIN_NURSERY: usize = 4 * MIB;
+const MAX_NURSERY: usize = 256 * MIB;
+const MIN_THRESHOLD: usize = 32 * MIB;
+/// The nursery doubles when its collections take more than this share of the time.
+const GROW_ABOVE: f64 = 0.04;
+/// It shrinks when they take less than this share.
+const SHRINK_BELOW: f64 = 0.002;
+
+/// The measurements of one collection.
+pub(crate) struct Outcome {
+    pub collection: Collection,
+    pub young_before: usize,
+    pub old_after: usize,
+    pub pause: Duration,
+    /// How long the mutators had run since the collection before.
+    pub interval: Duration,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sizing {
+    max: usize,
+    min_threshold: usize,
+    min_nursery: usize,
+    nursery: usize,
+    threshold: usize,
+    old: usize,
+    /// The old bytes after the last full collection.
+    live: usize,
+    /// The share of recent time that nursery collections took.
+    overhead: f64,
+}
+
+impl Sizing {
+    pub fn new(initial: usize, max: usize) -> Sizing {
+        let nursery = (initial / 4).clamp(MIN_NURSERY, MAX_NURSERY).min(max / 4);
+        let mut sizing = Sizing {
+            max,
+            min_threshold: (initial - initial / 4).max(MIN_THRESHOLD),
+            min_nursery: nursery,
+            nursery,
+            threshold: 0,
+            old: 0,
+            live: 0,
+            overhead: 0.0,
+        };
+        sizing.set_threshold(0);
+        sizing
+    }
+
+    pub fn old(&self) -> usize {
+        self.old
+    }
+
+    /// Half of what is free at most, since every young byte may be copied.
+    pub fn budget(&self) -> usize {
+        self.nursery.min(self.max.saturating_sub(self.old) / 2)
+    }
+
+    /// The size that the heap reaches before its next full collection.
+    pub fn capacity(&self) -> usize {
+        (self.threshold.max(self.old) + self.budget()).min(self.max)
+    }
+
+    pub fn next_collection(&self) -> Collection {
+        if self.old > self.threshold { Collection::Full } else { Collection::Nursery }
+    }
+
+    pub fn is_tight(&self) -> bool {
+        self.live > self.max - self.max / 8
+    }
+
+    /// Whether the program should go on, with `size` more bytes, after a collection of this kind.
+    ///
+    /// A full collection must leave two margins free and a nursery collection one. So a margin is
+    /// promoted between any two full collections, which bounds thrashing, and a program that is
+    /// refused still has room to handle the error.
+    pub fn admits(&self, size: usize, after: Collection) -> bool {
+        let margins = match after {
+            Collection::Nursery => 1,
+            Collection::Full => 2,
+        };
+        self.old + size + margins * self.margin() <= self.max
+    }
+
+    fn margin(&self) -> usize {
+        self.max / 64
+    }
+
+    pub fn record(&mut self, outcome: &Outcome) {
+        let before = self.old;
+        self.old = outcome.old_after;
+        match outcome.collection {
+            Collection::Nursery => self.resize_nursery(outcome),
+            Collection::Full => {
+                self.live = self.old;
+                // A collection that freed little found a program that is still building its data.
+                let is_growing = self.live > before - before / 4;
+                self.set_threshold(self.live * if is_growing { 3 } else { 2 });
+            }
+        }
+    }
+
+    fn set_threshold(&mut self, wanted: usize) {
+        let least = self.min_threshold.max(self.live + 2 * self.nursery);
+        self.threshold = wanted.max(least).min(self.max - self.margin());
+    }
+
+    fn resize_nursery(&mut self, outcome: &Outcome) {
+        // A collection that was asked for early says nothing about the nursery's size.
+        if outcome.young_before < self.nursery / 2 {
+            return;
+        }
+        let cycle = (outcome.pause + outcome.interval).max(Duration::from_nanos(1));
+        self.overhead += (outcome.pause.div_duration_f64(cycle) - self.overhead) / 4.0;
+        if self.overhead > GROW_ABOVE {
+            self.nursery = (self.nursery * 2).min(MAX_NURSERY).min(self.max / 4);
+            self.overhead /= 2.0;
+            self.set_threshold(self.threshold);
+        } else if self.overhead < SHRINK_BELOW {
+            self.nursery = (self.nursery - self.nursery / 8).max(self.min_nursery);
+        }
+    }
+}
