@@ -19,8 +19,8 @@ pub const FIRST_HOST_KIND: u64 = 3;
 pub enum Exit {
     /// It returned this value to [`stubs::return_to_host`]. The top frame is the host-made caller.
     Returned(u64),
-    /// It called [`stubs::exit`] with this callee. The top frame is an exit frame, and [`Port::arguments`] holds the
-    /// slots.
+    /// It called [`stubs::exit`] or [`stubs::call_preserving`] with this callee. The top frame is that stub's, and
+    /// [`Port::arguments`] holds the slots.
     Called(*const ()),
     /// It called [`stubs::exit_preserving`]. The top frame is a preserving frame.
     Polled,
@@ -29,7 +29,7 @@ pub enum Exit {
 impl Left {
     #[inline(always)]
     fn decode(self) -> (Exit, Top) {
-        let exit = match self.kind {
+        let exit = match self.reason {
             EXIT_KIND => Exit::Called(self.word as *const ()),
             PRESERVING_KIND => Exit::Polled,
             _ => Exit::Returned(self.word),
@@ -49,7 +49,8 @@ pub unsafe fn call(port: *mut Port, sp: *mut u64, fp: *mut u64, entry: *const u8
     unsafe { arch::switch!(arch::weft_call, port, sp, fp, entry, callee as u64) }.decode()
 }
 
-/// Pops the exit frame or preserving frame at `fp` and returns to its caller. A preserving frame ignores `value`.
+/// Pops the exit frame or preserving frame at `fp` and returns to its caller. The caller of a preserving frame
+/// finds `value` in the first of [`Port::arguments`].
 ///
 /// # Safety
 /// `port` is this thread's, and `fp` is such a frame, as a stub made it, on a stack with its slack intact.
@@ -101,6 +102,13 @@ pub mod stubs {
     #[inline(always)]
     pub fn exit_preserving() -> *const u8 {
         arch::weft_exit_preserving as *const u8
+    }
+
+    /// `preserve_all (callee, first, second)`: as [`exit`] with a preserving frame, for slow paths that should cost the
+    /// fast path no registers.
+    #[inline(always)]
+    pub fn call_preserving() -> *const u8 {
+        arch::weft_call_preserving as *const u8
     }
 
     /// `tail (function, arguments...) -> result`: runs an `extern "C"` function on the host's stack and comes straight

@@ -18,7 +18,7 @@
 //! | guest | `x2` | `x3`-`x7` | `x2` | `x0` | `x21` |
 //!
 //! Into a stub, the host passes `x9` = sp, `x10` = fp, `x11` = pc and `x2` = a word. Back come `x9` = sp, `x10` = fp,
-//! `x11` = the top frame's kind (0 after a return) and `x2` = a word.
+//! `x11` = the reason and `x2` = a word.
 
 use std::arch::global_asm;
 use std::mem::offset_of;
@@ -48,7 +48,8 @@ struct CallerSaved {
 
 /// The registers with which a guest left.
 pub(crate) struct Left {
-    pub kind: u64,
+    /// `EXIT_KIND` for a call, `PRESERVING_KIND` for a poll, 0 for a return.
+    pub reason: u64,
     pub word: u64,
     pub top: Top,
 }
@@ -56,7 +57,7 @@ pub(crate) struct Left {
 /// Saves the host's place in the port and jumps to a stub. `x19` and `x29` cannot be named as clobbers.
 macro_rules! switch {
     ($stub:path, $port:expr, $sp:expr, $fp:expr, $pc:expr, $word:expr) => {{
-        let (kind, word, sp, fp);
+        let (reason, word, sp, fp);
         std::arch::asm!(
             "stp x19, x29, [sp, #-16]!",
             "mov x12, sp",
@@ -72,7 +73,7 @@ macro_rules! switch {
             in("x21") $port,
             inout("x9") $sp => sp,
             inout("x10") $fp => fp,
-            inout("x11") $pc => kind,
+            inout("x11") $pc => reason,
             inout("x2") $word => word,
             out("x20") _,
             out("x22") _,
@@ -84,7 +85,7 @@ macro_rules! switch {
             out("x28") _,
             clobber_abi("C"),
         );
-        $crate::arch::Left { kind, word, top: $crate::Top { sp, fp } }
+        $crate::arch::Left { reason, word, top: $crate::Top { sp, fp } }
     }};
 }
 pub(crate) use switch;
@@ -97,6 +98,7 @@ unsafe extern "C" {
     pub(crate) fn weft_return_to_host();
     pub(crate) fn weft_exit();
     pub(crate) fn weft_exit_preserving();
+    pub(crate) fn weft_call_preserving();
     pub(crate) fn weft_call_leaf();
     pub(crate) fn weft_call_leaf_preserving();
 }
@@ -162,10 +164,11 @@ global_asm!(
         br x13
     .endm
 
-    .macro weft_leave_frame kind
+    .macro weft_leave_frame kind, reason
         weft_callee_saved stp, stur
         mov x11, #\kind
         stur x11, [x29, #{kind}]
+        mov x11, #\reason
         weft_leave
     .endm
 
@@ -182,12 +185,19 @@ global_asm!(
     weft_stub weft_exit
         weft_push_frame {exit_size}
         weft_slots stp, str
-        weft_leave_frame {exit_kind}
+        weft_leave_frame {exit_kind}, {exit_kind}
 
     weft_stub weft_exit_preserving
         weft_push_frame {preserving_size}
         weft_caller_saved stp
-        weft_leave_frame {preserving_kind}
+        weft_leave_frame {preserving_kind}, {preserving_kind}
+
+    weft_stub weft_call_preserving
+        weft_push_frame {preserving_size}
+        weft_caller_saved stp
+        stp x1, x2, [x21, #{arguments}]
+        mov x2, x0
+        weft_leave_frame {preserving_kind}, {exit_kind}
 
     weft_stub weft_resume
         mov x29, x10
@@ -196,6 +206,7 @@ global_asm!(
         cmp x11, #{preserving_kind}
         b.ne 2f
         sub sp, x29, #{preserving_size}
+        str x2, [x21, #{arguments}]
         weft_caller_saved ldp
     2:  weft_pop_frame
         ret

@@ -18,7 +18,7 @@
 //! | guest | `rdi` | `rsi rdx rcx r8 r9` | `rax` | `r15` |
 //!
 //! Into a stub, the host passes `rsi` = sp, `rcx` = fp, `r11` = pc and `rdi` = a word. Back come `rsi` = sp, `rcx` =
-//! fp, `rdx` = the top frame's kind (0 after a return) and `rdi` = a word.
+//! fp, `rdx` = the reason and `rdi` = a word.
 
 use std::arch::global_asm;
 use std::mem::offset_of;
@@ -48,7 +48,8 @@ struct CallerSaved {
 
 /// The registers with which a guest left.
 pub(crate) struct Left {
-    pub kind: u64,
+    /// `EXIT_KIND` for a call, `PRESERVING_KIND` for a poll, 0 for a return.
+    pub reason: u64,
     pub word: u64,
     pub top: Top,
 }
@@ -56,7 +57,7 @@ pub(crate) struct Left {
 /// Saves the host's place in the port and jumps to a stub. `rbx` and `rbp` cannot be named as clobbers.
 macro_rules! switch {
     ($stub:path, $port:expr, $sp:expr, $fp:expr, $pc:expr, $word:expr) => {{
-        let (kind, word, sp, fp);
+        let (reason, word, sp, fp);
         std::arch::asm!(
             "push rbp",
             "push rbx",
@@ -75,13 +76,13 @@ macro_rules! switch {
             inout("rcx") $fp => fp,
             inout("r11") $pc => _,
             inout("rdi") $word => word,
-            out("rdx") kind,
+            out("rdx") reason,
             out("r12") _,
             out("r13") _,
             out("r14") _,
             clobber_abi("C"),
         );
-        $crate::arch::Left { kind, word, top: $crate::Top { sp, fp } }
+        $crate::arch::Left { reason, word, top: $crate::Top { sp, fp } }
     }};
 }
 pub(crate) use switch;
@@ -94,6 +95,7 @@ unsafe extern "C" {
     pub(crate) fn weft_return_to_host();
     pub(crate) fn weft_exit();
     pub(crate) fn weft_exit_preserving();
+    pub(crate) fn weft_call_preserving();
     pub(crate) fn weft_call_leaf();
     pub(crate) fn weft_call_leaf_preserving();
 }
@@ -150,8 +152,8 @@ global_asm!(
         weft_store rbp, {callee_saved}, rbx, r12, r13, r14
     .endm
 
-    .macro weft_leave kind
-        mov edx, \kind
+    .macro weft_leave reason
+        mov edx, \reason
         mov rsi, rsp
         mov rcx, rbp
         mov rsp, [r15 + {host_sp}]
@@ -178,6 +180,12 @@ global_asm!(
         weft_save_caller_saved
         weft_leave {preserving_kind}
 
+    weft_stub weft_call_preserving
+        weft_push_exit_frame {preserving_kind}, {preserving_size}
+        weft_save_caller_saved
+        weft_store r15, {arguments}, rsi, rdx
+        weft_leave {exit_kind}
+
     weft_stub weft_resume
         mov rbp, rcx
         mov rax, rdi
@@ -187,6 +195,7 @@ global_asm!(
         leave
         ret
     2:  lea rsp, [rbp - {preserving_size}]
+        mov [r15 + {arguments}], rdi
         weft_restore_caller_saved
         leave
         ret
