@@ -17,7 +17,7 @@ use crate::{BarrierBits, Collection, Hooks, Ref, Report, limits};
 
 const MIN_HEAP_BYTES: usize = 2 << 20;
 /// Each of MMTk's spaces has 2 TiB of addresses, and a collection may need as much again.
-const MAX_HEAP_BYTES: usize = 1 << 40;
+pub(crate) const MAX_HEAP_BYTES: usize = 1 << 40;
 
 static HEAP: OnceLock<Heap> = OnceLock::new();
 

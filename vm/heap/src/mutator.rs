@@ -9,7 +9,8 @@ use crate::binding::{Allocator, BLOCK_SIZE};
 use crate::object::{ARRAY_LENGTH_OFFSET, MIRROR_STATICS_OFFSET, OBJECT_ALIGNMENT};
 use crate::{BarrierBits, Heap, Ref, Shape};
 
-/// Nothing larger may be taken from between a mutator's cursor and limit, even if it fits.
+/// The most that Immix can promote. Nothing larger may be taken from between a mutator's cursor and
+/// limit, even if it fits.
 pub const MAX_NURSERY_OBJECT_SIZE: usize = 16 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

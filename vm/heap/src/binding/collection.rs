@@ -10,6 +10,7 @@ use mmtk::{Mutator, Plan, memory_manager};
 
 use super::Weft;
 use crate::Heap;
+use crate::heap::MAX_HEAP_BYTES;
 
 impl Collection<Weft> for Weft {
     fn stop_all_mutators<F: FnMut(&'static mut Mutator<Weft>)>(_: VMWorkerThread, _: F) {
@@ -77,8 +78,9 @@ impl GCTriggerPolicy<Weft> for Trigger {
         bytes_to_pages_up(Heap::get().statistics().committed_bytes)
     }
 
+    /// MMTk gives each space addresses in proportion, so no space runs out of them.
     fn get_max_heap_size_in_pages(&self) -> usize {
-        bytes_to_pages_up(Heap::get().max_bytes())
+        bytes_to_pages_up(MAX_HEAP_BYTES)
     }
 
     fn can_heap_size_grow(&self) -> bool {

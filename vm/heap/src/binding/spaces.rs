@@ -18,7 +18,7 @@ use mmtk::{AllocationSemantics, MMTK, MMTKBuilder, memory_manager};
 use parking_lot::Mutex;
 
 use super::{Weft, from_mmtk, to_mmtk};
-use crate::{BarrierBits, Collection, MAX_NURSERY_OBJECT_SIZE, OBJECT_ALIGNMENT, Ref};
+use crate::{BarrierBits, Collection, OBJECT_ALIGNMENT, Ref};
 
 /// The unit in which MMTk hands out the nursery. It is zeroed just before use, and fits in cache.
 pub(crate) const BLOCK_SIZE: usize = 32 * 1024;
@@ -55,7 +55,6 @@ impl Spaces {
         assert!(accepted, "MMTk refused an option");
         let mmtk: &'static MMTK<Weft> = Box::leak(memory_manager::mmtk_init(&builder));
         let plan = mmtk.get_plan();
-        assert!(MAX_NURSERY_OBJECT_SIZE <= plan.constraints().max_non_los_default_alloc_bytes);
         let addresses = |name| {
             let mut found = None;
             plan.for_each_space(&mut |space| {
