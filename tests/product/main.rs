@@ -1,0 +1,20 @@
+//! Tests of the whole product: each one runs the `weft` command.
+//!
+//! - `programs`: the programs in `tests/programs` print what they print on HotSpot.
+//! - `launcher`: ways to start a program, and bad input.
+//! - `server`: a server under load, and its endpoints.
+//! - `support`: running commands and compiling Java.
+//!
+//! `WEFT_UNDER_TEST` names another executable to test, such as a release build.
+
+mod launcher;
+mod programs;
+mod server;
+mod support;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let trials = [launcher::trials(), programs::trials(), server::trials()].into_iter().flatten().collect();
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
+}
