@@ -1,0 +1,36 @@
+# Sourced by the other scripts: moves to the project's root, and defines `prepare`.
+cd "$(dirname "$0")/.."
+
+# Builds weft with the given cargo options, and exports JAVA_HOME as a JDK 25. If weft finds none, this installs one
+# from conda-forge into ~/.jdks, or from the system's packages when run as root.
+prepare() {
+    if ! command -v cargo >/dev/null; then
+        echo "weft needs Rust 1.95 or later: install it with rustup (https://rustup.rs)." >&2
+        exit 1
+    fi
+    cargo build --locked "$@"
+    if ! JAVA_HOME=$(cargo run --quiet "$@" -- --print-jdk 2>/dev/null); then
+        install_jdk
+        JAVA_HOME=$(cargo run --quiet "$@" -- --print-jdk)
+    fi
+    if [ ! -x "$JAVA_HOME/bin/javac" ]; then
+        echo "$JAVA_HOME has no javac: install a full JDK 25 (openjdk-25-jdk-headless), and set JAVA_HOME to it." >&2
+        exit 1
+    fi
+    export JAVA_HOME
+}
+
+# If this installs nothing, weft's own error says what to install.
+install_jdk() {
+    for conda in micromamba mamba conda; do
+        if command -v "$conda" >/dev/null; then
+            echo "No JDK 25 found: installing one from conda-forge into ~/.jdks/openjdk-25." >&2
+            "$conda" create --yes --quiet --prefix "$HOME/.jdks/openjdk-25" --override-channels --channel conda-forge \
+                openjdk=25 && return
+        fi
+    done
+    if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+        echo "No JDK 25 found: installing openjdk-25-jdk-headless." >&2
+        apt-get update -qq && apt-get install -qq --yes openjdk-25-jdk-headless || true
+    fi
+}
