@@ -1,0 +1,177 @@
+//! A carrier's loop, and what a running task can ask of its carrier.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use weft_metrics::Stamp;
+
+use crate::crew::{Member, Post};
+use crate::lane::{Holder, Lane};
+use crate::queues::TaskRef;
+use crate::{Cause, Outcome, PinReason, Runner, Scheduler, Task, Time, Wait};
+
+/// An OS thread that runs tasks. Only that thread has access to it.
+pub struct Carrier {
+    scheduler: &'static Scheduler,
+    post: Arc<Post>,
+    /// While a task runs: the lane that the carrier has stepped out of, until it learns that the lane is gone.
+    lane: Cell<Option<&'static Lane>>,
+}
+
+impl Carrier {
+    pub(crate) fn new(scheduler: &'static Scheduler) -> Self {
+        Self { scheduler, post: Arc::new(Post::for_current_thread()), lane: Cell::new(None) }
+    }
+
+    #[inline]
+    pub fn scheduler(&self) -> &'static Scheduler {
+        self.scheduler
+    }
+
+    /// Runs tasks until the carrier retires. [`Host::carry`](crate::Host::carry) calls this once.
+    pub fn serve<R: Runner>(&self, runner: &mut R) {
+        assert!(self.lane.get().is_none(), "a task cannot serve its own carrier");
+        let mut member = Some(Member { post: self.post.clone(), remote: runner.remote() });
+        loop {
+            let mut lane = None;
+            runner.blocking(&mut || lane = member.take().and_then(|member| self.scheduler.await_lane(member)));
+            let Some(lane) = lane else { return };
+            self.scheduler.bind_current_thread(lane);
+            self.serve_lane(self.scheduler.lane(lane), runner);
+            member = Some(self.scheduler.report_back(&self.post));
+        }
+    }
+
+    /// Runs tasks until the carrier loses `lane`.
+    fn serve_lane<R: Runner>(&self, lane: &'static Lane, runner: &mut R) {
+        // SAFETY: the crew has just given the lane to this carrier, which begins stepped in.
+        let mut holder = unsafe { lane.hold(self.scheduler) };
+        let mut task = holder.first_task(&mut |sleep| runner.blocking(sleep));
+        loop {
+            let mounted = holder.mount(task);
+            self.step_out(holder);
+            // SAFETY: a scheduler is given tasks of one type, which is its runners'.
+            let outcome = runner.run(unsafe { R::Task::from_header(task) }, self);
+            holder = match self.step_in() {
+                Some(holder) => holder,
+                None => return self.scheduler.unmount_off_lane(lane, task, outcome, mounted),
+            };
+            holder.unmount(task, outcome, mounted);
+            task = holder.next_task().unwrap_or_else(|| holder.find_task(&mut |sleep| runner.blocking(sleep)));
+        }
+    }
+
+    #[inline]
+    fn step_in(&self) -> Option<Holder<'static>> {
+        let lane = self.lane.take()?;
+        // SAFETY: the carrier is stepped in, and `self.lane` stays empty until `step_out` consumes this holder.
+        self.post.tenure.step_in().then(|| unsafe { lane.hold(self.scheduler) })
+    }
+
+    #[inline]
+    fn step_out(&self, holder: Holder) {
+        self.lane.set(Some(holder.lane));
+        self.post.tenure.step_out();
+    }
+
+    /// Like [`Scheduler::spawn`], on this carrier's lane.
+    #[inline]
+    pub fn spawn(&self, task: impl Task) {
+        self.make_ready(task.header(), Cause::Start);
+    }
+
+    /// Like [`Scheduler::wake`]. The task will probably be the next to run here.
+    #[inline]
+    pub fn wake(&self, task: impl Task) {
+        if let Some(cause) = task.header().wake() {
+            self.make_ready(task.header(), cause);
+        }
+    }
+
+    /// Like [`Scheduler::unpark`]. The task will probably be the next to run here.
+    #[inline]
+    pub fn unpark(&self, task: impl Task) {
+        if let Some(cause) = task.header().unpark() {
+            self.make_ready(task.header(), cause);
+        }
+    }
+
+    fn make_ready(&self, task: TaskRef, cause: Cause) {
+        match self.step_in() {
+            Some(mut holder) => {
+                holder.make_ready(task, cause);
+                self.step_out(holder);
+            }
+            None => self.scheduler.make_ready(task, cause),
+        }
+    }
+
+    /// Makes the running task wait without unmounting. The pin is counted and timed, and a spare takes over the lane.
+    ///
+    /// The caller does for itself what [`Runner::blocking`] does.
+    pub fn block_pinned(&self, task: impl Task, wait: Wait, reason: PinReason) {
+        task.header().block_after(wait, || {
+            let pin = self.scheduler.pins.begin(reason);
+            self.hand_off();
+            self.post.is_pinned.store(true, Relaxed);
+            pin
+        });
+        self.post.is_pinned.store(false, Relaxed);
+    }
+
+    /// Gives the lane to a spare now, before a call that is known to block, instead of when the watchdog notices.
+    pub fn hand_off(&self) {
+        if let Some(holder) = self.step_in() {
+            self.scheduler.hand_off(self.scheduler.crew.lock(), holder.lane.id);
+            self.scheduler.unbind_current_thread();
+        }
+    }
+
+    /// Counts an unmount that JDK 21 would have pinned.
+    pub fn count_pin_avoided(&self, reason: PinReason) {
+        match self.step_in() {
+            Some(holder) => {
+                holder.lane.recorder.pins_avoided[reason as usize].increment();
+                self.step_out(holder);
+            }
+            None => self.scheduler.off_lane.lock().pins_avoided[reason as usize].increment(),
+        }
+    }
+
+    /// Whether a request from [`Remote::preempt`](crate::Remote::preempt) was meant for the task that is running now.
+    #[inline]
+    pub fn should_preempt(&self) -> bool {
+        let overrun = self.post.overrun.load(Acquire);
+        overrun == Post::ANY_MOUNT || self.lane.get().is_some_and(|lane| lane.front.mounts.get() == overrun)
+    }
+}
+
+impl Scheduler {
+    /// What [`Holder::unmount`] does, for a carrier that has lost `lane`.
+    #[cold]
+    fn unmount_off_lane(&'static self, lane: &Lane, task: TaskRef, outcome: Outcome, mounted: Stamp) {
+        let now = Time::now();
+        let count = |cause: Cause| self.off_lane.lock().yields[cause as usize].increment();
+        if mounted.is_timed() {
+            self.off_lane.lock().run_slice.record(now.nanos_since(mounted.time()), mounted.weight());
+        }
+        match outcome {
+            Outcome::Ended => self.off_lane.lock().ends.increment(),
+            Outcome::Yielded => {
+                count(Cause::Yield);
+                self.inject(task, Cause::Yield, Stamp::exact(now));
+            }
+            Outcome::Preempted => {
+                count(Cause::Preempt);
+                self.inject_preempted(task);
+            }
+            Outcome::Waits(wait) => {
+                if wait.deadline.is_some_and(|deadline| lane.timers.set(task, deadline)) {
+                    lane.poller.wake();
+                }
+                if task.begin_wait(wait) { count(wait.cause) } else { self.inject(task, wait.cause, Stamp::NONE) }
+            }
+        }
+    }
+}

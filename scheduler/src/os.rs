@@ -1,0 +1,89 @@
+//! The system calls that the standard library and mio lack.
+#![cfg_attr(test, expect(dead_code, reason = "loom stands in for the futex and the fence"))]
+
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::ptr;
+use std::sync::atomic::AtomicU32;
+
+use core_affinity::CoreId;
+
+use crate::Time;
+
+/// Sleeps while `word` holds `expected`, and may wake for no reason. Returns false if the deadline has passed.
+pub(crate) fn futex_wait(word: &AtomicU32, expected: u32, deadline: Option<Time>) -> bool {
+    let timeout = deadline.map(Time::as_timespec);
+    let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
+    // Only the bitset form takes an absolute time.
+    let operation = libc::FUTEX_WAIT_BITSET | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the word and the timeout outlive the call, which only reads them.
+    let result = unsafe {
+        libc::syscall(libc::SYS_futex, word.as_ptr(), operation, expected, timeout, 0, libc::FUTEX_BITSET_MATCH_ANY)
+    };
+    result == 0 || io::Error::last_os_error().kind() != io::ErrorKind::TimedOut
+}
+
+pub(crate) fn futex_wake(word: &AtomicU32) {
+    // SAFETY: the kernel uses the address only as a key.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
+}
+
+fn membarrier(command: libc::c_int) -> io::Result<()> {
+    // SAFETY: the call takes no pointer.
+    match unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } {
+        0 => Ok(()),
+        _ => Err(io::Error::other(format!("membarrier failed: {}", io::Error::last_os_error()))),
+    }
+}
+
+/// Allows [`heavy_fence`]. In a process that already has several threads, this takes some milliseconds.
+pub(crate) fn enable_heavy_fence() -> io::Result<()> {
+    membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+}
+
+/// Makes every running thread of the process execute a full fence.
+pub(crate) fn heavy_fence() {
+    membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED).expect("the process has registered for it");
+}
+
+/// Lets the calling thread run on all of `cores`.
+pub(crate) fn allow_cores(cores: &[CoreId]) {
+    // SAFETY: zeroes are an empty set, the ids came from such a set, and the call only reads it.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        cores.iter().for_each(|core| libc::CPU_SET(core.id, &mut set));
+        libc::sched_setaffinity(0, size_of_val(&set), &set);
+    }
+}
+
+/// A descriptor that becomes readable at a given moment. `epoll`'s own timeout counts in whole milliseconds.
+pub(crate) struct Alarm(OwnedFd);
+
+impl Alarm {
+    pub(crate) fn new() -> io::Result<Self> {
+        // SAFETY: the call takes no pointer.
+        match unsafe { libc::timerfd_create(libc::CLOCK_MONOTONIC, libc::TFD_CLOEXEC | libc::TFD_NONBLOCK) } {
+            -1 => Err(io::Error::last_os_error()),
+            // SAFETY: the descriptor is new, and nothing else owns it.
+            fd => Ok(Self(unsafe { OwnedFd::from_raw_fd(fd) })),
+        }
+    }
+
+    /// Replaces the earlier setting. `moment` is not zero, which would turn the alarm off.
+    pub(crate) fn set(&self, moment: Time) {
+        let setting = libc::itimerspec { it_interval: Time::default().as_timespec(), it_value: moment.as_timespec() };
+        // SAFETY: the call only reads `setting`.
+        unsafe { libc::timerfd_settime(self.as_raw_fd(), libc::TFD_TIMER_ABSTIME, &setting, ptr::null_mut()) };
+    }
+}
+
+impl AsRawFd for Alarm {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+}
+
+pub(crate) fn is_open(fd: RawFd) -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::fcntl(fd, libc::F_GETFD) != -1 }
+}

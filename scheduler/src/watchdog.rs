@@ -1,0 +1,133 @@
+//! The thread that looks after lanes whose carriers stay in one task. It sleeps while every lane does.
+//!
+//! For such a lane it fires timers and polls sockets, so that their tasks can run elsewhere. If the task overruns its
+//! time slice while others wait, it asks for a preemption. If the task cannot be preempted, it gives the lane to a spare.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+
+use crate::crew::Post;
+use crate::lane::Lane;
+use crate::{Scheduler, Time};
+
+const LONGEST_TICK: Duration = Duration::from_micros(500);
+const SHORTEST_TICK: Duration = Duration::from_micros(50);
+/// How long a task that does not count as stuck may overrun its slice before its carrier is relieved all the same.
+const GRACE: Duration = Duration::from_millis(20);
+/// How often the carriers without a lane, and the lanes without a carrier, are seen to.
+const ROLL_CALL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// What the watchdog remembers of a lane.
+#[derive(Clone, Default)]
+struct Watch {
+    mounts: u64,
+    /// When that count was first seen.
+    since: Time,
+    /// Whether the carrier was stuck at the previous tick too. One sighting may be of a short native call.
+    was_stuck: bool,
+    /// When a preemption was first asked for.
+    asked: Option<Time>,
+}
+
+pub(crate) struct Watchdog {
+    scheduler: &'static Scheduler,
+    watches: Vec<Watch>,
+    last_progress: Time,
+    next_roll_call: Time,
+}
+
+impl Watchdog {
+    pub(crate) fn new(scheduler: &'static Scheduler) -> Self {
+        let now = Time::now();
+        let watches = vec![Watch::default(); scheduler.lanes.len()];
+        Self { scheduler, watches, last_progress: now, next_roll_call: now }
+    }
+
+    pub(crate) fn run(mut self) {
+        let scheduler = self.scheduler;
+        let tick = scheduler.config.time_slice.map_or(LONGEST_TICK, |slice| slice / 2);
+        loop {
+            while scheduler.queues.idle.sleeping() == scheduler.lanes.len() && scheduler.crew.lock().vacant.is_empty() {
+                scheduler.stalled_nanos.store(0, Relaxed);
+                thread::park();
+                self.last_progress = Time::now();
+            }
+            thread::sleep(tick.clamp(SHORTEST_TICK, LONGEST_TICK));
+            self.tick(Time::now());
+        }
+    }
+
+    fn tick(&mut self, now: Time) {
+        let scheduler = self.scheduler;
+        let is_paused = scheduler.host.is_paused();
+        let mut has_work = scheduler.queues.has_work();
+        for (lane, watch) in scheduler.lanes.iter().zip(&mut self.watches) {
+            lane.front.chores_due.store(true, Relaxed);
+            let mounts = lane.front.mounts.get();
+            let has_switched = mounts != watch.mounts;
+            if has_switched {
+                self.last_progress = now;
+            }
+            if has_switched || is_paused {
+                *watch = Watch { mounts, since: now, was_stuck: false, asked: None };
+            } else {
+                has_work |= !lane.front.run_next.is_empty();
+                watch.look_after(scheduler, lane, now);
+            }
+        }
+        if has_work {
+            scheduler.rouse_searcher();
+        } else {
+            self.last_progress = now;
+        }
+        scheduler.stalled_nanos.store(now.nanos_since(self.last_progress), Relaxed);
+        if now >= self.next_roll_call && !is_paused {
+            self.next_roll_call = now + ROLL_CALL_INTERVAL;
+            self.call_the_roll();
+        }
+    }
+
+    fn call_the_roll(&self) {
+        let roster = self.scheduler.crew.lock();
+        if self.scheduler.config.time_slice.is_some() {
+            let runnable = roster.relieved.values().filter(|member| !member.post.is_pinned.load(Relaxed));
+            runnable.for_each(|member| member.preempt(Post::ANY_MOUNT));
+        }
+        if roster.shortages > 0 && !roster.vacant.is_empty() {
+            // The shortage has been counted and reported already.
+            let _ = self.scheduler.summon_carrier(roster);
+        }
+    }
+}
+
+impl Watch {
+    /// Sees to a lane that has mounted nothing since the previous tick.
+    fn look_after(&mut self, scheduler: &'static Scheduler, lane: &'static Lane, now: Time) {
+        let roster = scheduler.crew.lock();
+        if roster.holders[lane.id.index()].as_ref().is_some_and(|member| !member.post.tenure.is_out()) {
+            self.since = now;
+            return;
+        }
+        drop(roster);
+        lane.timers.expire(now, |task, _| scheduler.wake_header(task));
+        lane.poller.poll(|event| scheduler.sockets.deliver(&event, |task| scheduler.wake_header(task)));
+
+        let queues = &scheduler.queues;
+        let roster = scheduler.crew.lock();
+        let Some(member) = &roster.holders[lane.id.index()] else { return };
+        let others_wait = (queues.has_work() || !lane.front.run_next.is_empty()) && !queues.idle.has_free_lane();
+        if others_wait && scheduler.config.time_slice.is_some_and(|slice| now - self.since >= slice) {
+            self.asked.get_or_insert(now);
+            member.preempt(self.mounts);
+        }
+
+        let is_stuck = member.remote.is_stuck();
+        let stays_stuck = std::mem::replace(&mut self.was_stuck, is_stuck) && is_stuck;
+        let ignores_request = self.asked.is_some_and(|asked| now - asked >= GRACE);
+        if (stays_stuck || ignores_request) && member.post.tenure.seize() {
+            *self = Self { mounts: self.mounts, since: now, was_stuck: false, asked: None };
+            scheduler.hand_off(roster, lane.id);
+        }
+    }
+}
