@@ -13,11 +13,11 @@ use crate::barrier::RememberedSet;
 use crate::binding::Spaces;
 use crate::references::References;
 use crate::sizing::{Outcome, Sizing};
-use crate::{BarrierBits, Collection, Hooks, Ref, Report, limits};
+use crate::{BarrierBits, Collection, Hooks, Ref, Report, RootShare, SlotVisitor, limits};
 
 const MIN_HEAP_BYTES: usize = 2 << 20;
-/// Each of MMTk's spaces has 2 TiB of addresses, and a collection may need as much again.
-pub(crate) const MAX_HEAP_BYTES: usize = 1 << 40;
+/// Each of MMTk's spaces has at most 2 TiB of addresses, and wants twice the heap.
+const MAX_HEAP_BYTES: usize = 1 << 40;
 
 static HEAP: OnceLock<Heap> = OnceLock::new();
 
@@ -90,6 +90,7 @@ struct State {
     /// Of the collection in progress, or else of the last one.
     effort: Effort,
     paused_at: Instant,
+    traced_at: Instant,
     resumed_at: Instant,
 }
 
@@ -137,7 +138,7 @@ impl Heap {
         let now = Instant::now();
         let heap = HEAP.get_or_init(|| Heap {
             hooks,
-            spaces: Spaces::new(workers),
+            spaces: Spaces::new(max_bytes, workers),
             references: References::default(),
             remembered: Mutex::default(),
             max_bytes,
@@ -151,6 +152,7 @@ impl Heap {
                 wants_last_resort: false,
                 effort: Effort::Nursery,
                 paused_at: now,
+                traced_at: now,
                 resumed_at: now,
             }),
             collected: Condvar::new(),
@@ -224,25 +226,25 @@ impl Heap {
         }
         let mut effort = Effort::Nursery;
         loop {
-            let due = self.state.lock().sizing.next_collection();
-            let spent = self.collect_with(effort.max(due.into()));
-            let state = self.state.lock();
-            let (collection, harder) = match spent {
-                Effort::Nursery => (Collection::Nursery, Some(Effort::Full)),
-                Effort::Full => (Collection::Full, Some(Effort::LastResort)),
-                Effort::LastResort => (Collection::Full, None),
-            };
-            if state.sizing.admits(size, collection) {
-                if self.reserve_within(size, self.max_bytes - state.sizing.old()) {
-                    return true;
+            let old_before = self.state.lock().sizing.old();
+            let spent = self.collect_with(effort);
+            let sizing = &self.state.lock().sizing;
+            effort = match spent {
+                // The full collection follows at once, while the nursery is empty: MMTk's trace is
+                // slower to copy than the nursery's own.
+                Effort::Nursery if sizing.needs_full_collection(size) => Effort::Full,
+                Effort::Full if sizing.is_exhausted(size) => Effort::LastResort,
+                Effort::LastResort if sizing.is_exhausted(size) => {
+                    // Each defragmentation makes room for the next to move more.
+                    if effort == Effort::LastResort && !sizing.has_shrunk_from(old_before) {
+                        return false;
+                    }
+                    Effort::LastResort
                 }
+                _ if self.reserve_within(size, self.max_bytes - sizing.old()) => return true,
                 // Threads that resumed sooner took the room, which does not show that it is gone.
-                effort = Effort::Nursery;
-            } else if let Some(harder) = harder {
-                effort = harder;
-            } else {
-                return false;
-            }
+                _ => Effort::Nursery,
+            };
         }
     }
 
@@ -280,6 +282,29 @@ impl Heap {
         self.references.set_clears_soft(clears_soft);
     }
 
+    pub(crate) fn scan_roots(&self, collection: Collection, share: RootShare, visit: &mut SlotVisitor<'_>) {
+        if share.index == 0 {
+            visit(self.references.pending_root());
+        }
+        self.hooks.scan_roots(collection, share, visit);
+    }
+
+    /// The step after the trace. `forward` gives the new address of an object that survived.
+    pub(crate) fn settle_weak(&self, collection: Collection, forward: &dyn Fn(Ref) -> Option<Ref>) {
+        self.references.settle(forward);
+        self.hooks.sweep_weak(collection, forward);
+        self.state.lock().traced_at = Instant::now();
+    }
+
+    /// How large the heap may get while a full collection defragments it.
+    pub(crate) fn defragmentation_limit(&self) -> usize {
+        let state = self.state.lock();
+        // Immix moves all the blocks that have the same number of holes or none of them, so with
+        // little room it may move nothing. The room is touched only for objects that do move.
+        let overdraft = if state.effort == Effort::LastResort { self.max_bytes / 4 } else { 0 };
+        state.sizing.capacity() + overdraft
+    }
+
     /// The last step of a collection.
     pub(crate) fn resume(&self, collection: Collection) {
         let mut state = self.state.lock();
@@ -288,12 +313,12 @@ impl Heap {
             collection,
             young_before: self.young_bytes.swap(0, Relaxed),
             old_after: self.spaces.used_bytes(),
-            pause: now - state.paused_at,
+            tracing: state.traced_at - state.paused_at,
             interval: state.paused_at.saturating_duration_since(state.resumed_at),
         };
         let report = Report {
             collection,
-            pause: outcome.pause,
+            pause: now - state.paused_at,
             used_bytes_before: state.sizing.old() + outcome.young_before,
             used_bytes_after: outcome.old_after,
             has_pending_references: self.has_pending_references(),
@@ -307,7 +332,7 @@ impl Heap {
             Collection::Full => &mut state.full,
         };
         totals.count += 1;
-        totals.time += outcome.pause;
+        totals.time += report.pause;
         drop(state);
         self.hooks.collection_finished(&report);
         self.hooks.resume_mutators();

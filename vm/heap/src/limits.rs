@@ -29,3 +29,25 @@ fn cgroup_limit(mount: &Path, groups: &str) -> Option<usize> {
     };
     groups.lines().filter_map(limit_of).min()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_limit_of_any_enclosing_group_applies() {
+        let mount = tempfile::tempdir().unwrap();
+        for (file, limit) in
+            [("pod/memory.max", "4000\n"), ("pod/app/memory.max", "max\n"), ("memory/memory.limit_in_bytes", "3000\n")]
+        {
+            let path = mount.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, limit).unwrap();
+        }
+        let limit = |groups| cgroup_limit(mount.path(), groups);
+        assert_eq!(limit("0::/pod/app\n"), Some(4000));
+        // In a container, version 1 names a group of the host's that is mounted as the root.
+        assert_eq!(limit("5:cpu:/pod\n4:memory:/docker/1f\n"), Some(3000));
+        assert_eq!(limit("5:cpu:/pod\n0::/\n"), None);
+    }
+}

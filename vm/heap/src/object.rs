@@ -151,6 +151,27 @@ impl Ref {
         // SAFETY: the caller's promise.
         unsafe { self.field_address(offset).cast::<T>().write_volatile(value) }
     }
+
+    /// Copies all but the header.
+    ///
+    /// # Safety
+    /// The objects are distinct and `size` bytes long, and no other thread writes to either.
+    #[inline(always)]
+    pub(crate) unsafe fn copy_body_from(self, source: Ref, size: usize) {
+        /// Up to here, a call to `memcpy` costs more than the copy.
+        const SHORT: usize = 64;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if size <= SHORT {
+                for offset in (HEADER_SIZE..size).step_by(OBJECT_ALIGNMENT) {
+                    self.store(offset, source.load::<u64>(offset));
+                }
+            } else {
+                let body = source.field_address(HEADER_SIZE);
+                body.copy_to_nonoverlapping(self.field_address(HEADER_SIZE), size - HEADER_SIZE);
+            }
+        }
+    }
 }
 
 impl fmt::Debug for Ref {

@@ -175,6 +175,13 @@ impl Shape {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn may_hold_references(&self) -> bool {
+        self.near_references != 0
+            || !self.far_references.is_empty()
+            || !matches!(self.kind, Kind::Instance | Kind::PrimitiveArray)
+    }
+
     pub(crate) fn referent_offset(&self) -> usize {
         self.referent_offset.into()
     }

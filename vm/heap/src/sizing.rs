@@ -1,8 +1,8 @@
 //! When to collect, how far to grow, and when memory is out.
 //!
 //! *Young* bytes were allocated since the last collection, and *old* bytes survived it. A collection
-//! comes when the young bytes reach the *budget*, and is a full one if the old bytes have passed
-//! the *threshold*.
+//! of the nursery comes when the young bytes reach the *budget*, and a full one follows it if the old
+//! bytes have passed the *threshold*.
 
 use std::time::Duration;
 
@@ -11,19 +11,20 @@ use crate::Collection;
 const MIB: usize = 1 << 20;
 /// Small enough to stay in cache and to keep a small program small.
 const MIN_NURSERY: usize = 4 * MIB;
-const MAX_NURSERY: usize = 256 * MIB;
+const MAX_NURSERY: usize = 128 * MIB;
 const MIN_THRESHOLD: usize = 32 * MIB;
 /// The nursery doubles when its collections take more than this share of the time.
 const GROW_ABOVE: f64 = 0.04;
 /// It shrinks when they take less than this share.
-const SHRINK_BELOW: f64 = 0.002;
+const SHRINK_BELOW: f64 = 0.004;
 
 /// The measurements of one collection.
 pub(crate) struct Outcome {
     pub collection: Collection,
     pub young_before: usize,
     pub old_after: usize,
-    pub pause: Duration,
+    /// The pause without its sweep, whose cost a larger nursery would not lower.
+    pub tracing: Duration,
     /// How long the mutators had run since the collection before.
     pub interval: Duration,
 }
@@ -47,7 +48,7 @@ impl Sizing {
         let nursery = (initial / 4).clamp(MIN_NURSERY, MAX_NURSERY).min(max / 4);
         let mut sizing = Sizing {
             max,
-            min_threshold: (initial - initial / 4).max(MIN_THRESHOLD),
+            min_threshold: initial.saturating_sub(nursery).max(MIN_THRESHOLD),
             min_nursery: nursery,
             nursery,
             threshold: 0,
@@ -73,25 +74,26 @@ impl Sizing {
         (self.threshold.max(self.old) + self.budget()).min(self.max)
     }
 
-    pub fn next_collection(&self) -> Collection {
-        if self.old > self.threshold { Collection::Full } else { Collection::Nursery }
-    }
-
     pub fn is_tight(&self) -> bool {
         self.live > self.max - self.max / 8
     }
 
-    /// Whether the program should go on, with `size` more bytes, after a collection of this kind.
+    /// After a nursery collection: whether a full one must come before `size` more bytes.
+    pub fn needs_full_collection(&self, size: usize) -> bool {
+        self.old > self.threshold || self.old + size + self.margin() > self.max
+    }
+
+    /// After a full collection: whether `size` more bytes are too many.
     ///
     /// A full collection must leave two margins free and a nursery collection one. So a margin is
     /// promoted between any two full collections, which bounds thrashing, and a program that is
     /// refused still has room to handle the error.
-    pub fn admits(&self, size: usize, after: Collection) -> bool {
-        let margins = match after {
-            Collection::Nursery => 1,
-            Collection::Full => 2,
-        };
-        self.old + size + margins * self.margin() <= self.max
+    pub fn is_exhausted(&self, size: usize) -> bool {
+        self.old + size + 2 * self.margin() > self.max
+    }
+
+    pub fn has_shrunk_from(&self, old_before: usize) -> bool {
+        self.old + self.margin() <= old_before
     }
 
     fn margin(&self) -> usize {
@@ -122,14 +124,56 @@ impl Sizing {
         if outcome.young_before < self.nursery / 2 {
             return;
         }
-        let cycle = (outcome.pause + outcome.interval).max(Duration::from_nanos(1));
-        self.overhead += (outcome.pause.div_duration_f64(cycle) - self.overhead) / 4.0;
+        let cycle = (outcome.tracing + outcome.interval).max(Duration::from_nanos(1));
+        self.overhead += (outcome.tracing.div_duration_f64(cycle) - self.overhead) / 4.0;
         if self.overhead > GROW_ABOVE {
             self.nursery = (self.nursery * 2).min(MAX_NURSERY).min(self.max / 4);
             self.overhead /= 2.0;
             self.set_threshold(self.threshold);
         } else if self.overhead < SHRINK_BELOW {
             self.nursery = (self.nursery - self.nursery / 8).max(self.min_nursery);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run_cycles(sizing: &mut Sizing, count: usize, percent_tracing: u64) {
+        for _ in 0..count {
+            sizing.record(&Outcome {
+                collection: Collection::Nursery,
+                young_before: sizing.budget(),
+                old_after: 0,
+                tracing: Duration::from_millis(percent_tracing),
+                interval: Duration::from_millis(100 - percent_tracing),
+            });
+        }
+    }
+
+    #[test]
+    fn the_nursery_follows_the_cost_of_collecting_it() {
+        let mut sizing = Sizing::new(0, 4096 * MIB);
+        run_cycles(&mut sizing, 100, 2);
+        assert_eq!(sizing.budget(), MIN_NURSERY);
+        run_cycles(&mut sizing, 10, 30);
+        assert_eq!(sizing.budget(), MAX_NURSERY);
+        run_cycles(&mut sizing, 100, 0);
+        assert_eq!(sizing.budget(), MIN_NURSERY);
+    }
+
+    #[test]
+    fn the_nursery_takes_at_most_a_quarter_of_a_small_heap() {
+        let mut sizing = Sizing::new(0, 64 * MIB);
+        run_cycles(&mut sizing, 10, 30);
+        assert_eq!(sizing.budget(), 16 * MIB);
+    }
+
+    #[test]
+    fn the_heap_starts_at_its_initial_size() {
+        for initial in [64 * MIB, 1024 * MIB] {
+            assert_eq!(Sizing::new(initial, 4096 * MIB).capacity(), initial);
         }
     }
 }

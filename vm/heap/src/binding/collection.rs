@@ -1,5 +1,6 @@
 //! The steps of a pause, and the trigger.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::{iter, thread};
 
 use mmtk::util::conversions::bytes_to_pages_up;
@@ -9,8 +10,8 @@ use mmtk::vm::{ActivePlan, Collection, GCThreadContext};
 use mmtk::{Mutator, Plan, memory_manager};
 
 use super::Weft;
+use super::spaces::SPACE_BYTES;
 use crate::Heap;
-use crate::heap::MAX_HEAP_BYTES;
 
 impl Collection<Weft> for Weft {
     fn stop_all_mutators<F: FnMut(&'static mut Mutator<Weft>)>(_: VMWorkerThread, _: F) {
@@ -75,12 +76,12 @@ impl GCTriggerPolicy<Weft> for Trigger {
 
     /// What this leaves free is the room that defragmentation may copy into.
     fn get_current_heap_size_in_pages(&self) -> usize {
-        bytes_to_pages_up(Heap::get().statistics().committed_bytes)
+        bytes_to_pages_up(Heap::get().defragmentation_limit())
     }
 
-    /// MMTk gives each space addresses in proportion, so no space runs out of them.
+    /// MMTk reserves twice this many addresses for each space.
     fn get_max_heap_size_in_pages(&self) -> usize {
-        bytes_to_pages_up(MAX_HEAP_BYTES)
+        bytes_to_pages_up(SPACE_BYTES.load(Relaxed) / 2)
     }
 
     fn can_heap_size_grow(&self) -> bool {

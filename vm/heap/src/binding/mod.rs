@@ -5,9 +5,11 @@
 //! | `object_model` | where MMTk keeps its bits, and how it copies an object |
 //! | `spaces` | memory from each space, and which objects survived |
 //! | `collection` | the steps of a pause, and the trigger |
-//! | `scanning` | roots, objects and weak pointers, for MMTk's trace |
+//! | `scanning` | starts either trace, feeds MMTk's in a full collection, and settles weak pointers |
+//! | `evacuation` | the trace of a nursery collection |
 
 mod collection;
+mod evacuation;
 mod object_model;
 mod scanning;
 mod spaces;

@@ -1,4 +1,4 @@
-//! Roots, objects and weak pointers, for MMTk's trace.
+//! Starts either trace, feeds MMTk's in a full collection, and settles weak pointers.
 
 use std::mem;
 
@@ -9,7 +9,7 @@ use mmtk::vm::{ObjectTracerContext, RootsWorkFactory, Scanning, SlotVisitor};
 use mmtk::{MMTK, Mutator, memory_manager};
 
 use super::{Weft, from_mmtk};
-use crate::scan::{scan_elements, scan_object};
+use crate::scan::scan_object;
 use crate::{Collection, Heap, Ref, RootShare};
 
 const SLOTS_PER_PACKET: usize = 4096;
@@ -25,7 +25,20 @@ impl Scanning<Weft> for Weft {
     }
 
     fn scan_vm_specific_roots(_: VMWorkerThread, factory: impl RootsWorkFactory<SimpleSlot>) {
-        let mmtk = Heap::get().spaces.mmtk;
+        let heap = Heap::get();
+        let spaces = &heap.spaces;
+        let mut remembered = mem::take(&mut *heap.remembered.lock());
+        remembered.cancel_charges();
+        if spaces.collection() == Collection::Nursery {
+            for &object in &remembered.objects {
+                spaces.barrier_bits.unlog(object);
+                spaces.keep_if_fixed(object);
+            }
+            return spaces.evacuation.start(remembered.objects, remembered.elements);
+        }
+        // A full trace needs no remembered set, and sets the unlogged bit of all that it reaches.
+        spaces.evacuation.release_blocks();
+        let mmtk = spaces.mmtk;
         let count = memory_manager::num_of_workers(mmtk);
         for index in 0..count {
             let work = ScanRoots { share: RootShare { index, count }, factory: factory.clone() };
@@ -36,9 +49,7 @@ impl Scanning<Weft> for Weft {
     fn process_weak_refs(_: &mut GCWorker<Weft>, _: impl ObjectTracerContext<Weft>) -> bool {
         let heap = Heap::get();
         let collection = heap.spaces.collection();
-        let forward = |object| heap.spaces.survivor(collection, object);
-        heap.references.settle(forward);
-        heap.hooks.sweep_weak(collection, &forward);
+        heap.settle_weak(collection, &|object| heap.spaces.survivor(collection, object));
         false
     }
 
@@ -72,8 +83,6 @@ struct ScanRoots<F> {
 
 impl<F: RootsWorkFactory<SimpleSlot>> GCWork<Weft> for ScanRoots<F> {
     fn do_work(&mut self, _: &mut GCWorker<Weft>, _: &'static MMTK<Weft>) {
-        let heap = Heap::get();
-        let collection = heap.spaces.collection();
         let mut slots = Vec::new();
         let mut visit = |slot| {
             slots.extend(occupied(slot));
@@ -81,22 +90,7 @@ impl<F: RootsWorkFactory<SimpleSlot>> GCWork<Weft> for ScanRoots<F> {
                 self.factory.create_process_roots_work(mem::take(&mut slots));
             }
         };
-        if self.share.index == 0 {
-            visit(heap.references.pending_root());
-            let mut remembered = mem::take(&mut *heap.remembered.lock());
-            remembered.cancel_charges();
-            if collection == Collection::Nursery {
-                for object in remembered.objects {
-                    heap.spaces.barrier_bits.unlog(object);
-                    heap.spaces.keep_if_fixed(object);
-                    scan_object(object, &mut visit);
-                }
-                for elements in remembered.elements {
-                    scan_elements(elements, &mut visit);
-                }
-            }
-        }
-        heap.hooks.scan_roots(collection, self.share, &mut visit);
+        Heap::get().scan_roots(Collection::Full, self.share, &mut visit);
         if !slots.is_empty() {
             self.factory.create_process_roots_work(slots);
         }

@@ -8,6 +8,7 @@
 //! | fixed | small objects that never move, old from birth |
 
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mmtk::util::alloc::AllocationOptions;
@@ -17,6 +18,7 @@ use mmtk::vm::ObjectModel;
 use mmtk::{AllocationSemantics, MMTK, MMTKBuilder, memory_manager};
 use parking_lot::Mutex;
 
+use super::evacuation::Evacuation;
 use super::{Weft, from_mmtk, to_mmtk};
 use crate::{BarrierBits, Collection, OBJECT_ALIGNMENT, Ref};
 
@@ -31,18 +33,24 @@ const MUTATOR_THREAD: VMMutatorThread =
 /// In a large object's two bits of metadata: it has not been reached by any collection.
 const LARGE_OBJECT_IS_YOUNG: u8 = 0b10;
 
+/// The addresses of each space. MMTk asks while the heap is still being built.
+pub(super) static SPACE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
 pub(crate) struct Spaces {
     pub(super) mmtk: &'static MMTK<Weft>,
     pub barrier_bits: BarrierBits,
-    nursery: Range<usize>,
-    large: Range<usize>,
+    pub(super) nursery: Range<usize>,
+    pub(super) large: Range<usize>,
     fixed: Range<usize>,
+    pub(super) evacuation: Evacuation,
     /// The only allocator that keeps memory between calls, and so the only one that MMTk resets.
     pub(super) fixed_allocator: Mutex<Allocator>,
 }
 
 impl Spaces {
-    pub fn new(workers: usize) -> Spaces {
+    pub fn new(max_bytes: usize, workers: usize) -> Spaces {
+        // Enough for large objects to leave gaps. Start-up takes time in proportion.
+        SPACE_BYTES.store((8 * max_bytes).clamp(1 << 30, 1 << 41), Relaxed);
         let mut builder = MMTKBuilder::new_no_env_vars();
         let options = &mut builder.options;
         let accepted = options.plan.set(PlanSelector::GenImmix)
@@ -50,6 +58,7 @@ impl Spaces {
             && options.gc_trigger.set(GCTriggerSelector::Delegated)
             // With no lower bound MMTk never starts a full collection on its own account.
             && options.nursery.set(NurserySize::Bounded { min: 0, max: usize::MAX })
+            && options.transparent_hugepages.set(true)
             && options.no_finalizer.set(true)
             && options.no_reference_types.set(true);
         assert!(accepted, "MMTk refused an option");
@@ -72,6 +81,7 @@ impl Spaces {
             nursery: addresses("nursery"),
             large: addresses("los"),
             fixed: addresses("nonmoving"),
+            evacuation: Evacuation::new(mmtk),
             fixed_allocator: Mutex::new(Allocator::new(mmtk)),
         }
     }
