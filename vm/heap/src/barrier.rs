@@ -10,9 +10,8 @@
 //! way the total is within about twice the better choice.
 
 use std::ops::Range;
-use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::object::{ARRAY_ELEMENTS_OFFSET, ARRAY_SPARE_OFFSET, REFERENCE_SIZE};
 use crate::{Kind, MAX_NURSERY_OBJECT_SIZE, Mutator, Ref};
@@ -32,7 +31,6 @@ const SLOW_PATH_COST: u32 = 16;
 ///
 /// The byte of a nursery object is always zero, so `byte != 0` is a quick first test.
 #[derive(Clone, Copy, Debug)]
-#[repr(transparent)]
 pub struct BarrierBits {
     /// Constant for the life of the process.
     pub base: usize,
@@ -41,32 +39,6 @@ pub struct BarrierBits {
 impl BarrierBits {
     pub const BYTE_SHIFT: u32 = 6;
     pub const BIT_SHIFT: u32 = 3;
-
-    #[inline(always)]
-    fn locate(self, object: Ref) -> (&'static AtomicU8, u8) {
-        let byte = self.base + (object.address() >> Self::BYTE_SHIFT);
-        // SAFETY: MMTk maps the table for every page that it hands out, and never unmaps it.
-        let byte = unsafe { AtomicU8::from_ptr(ptr::with_exposed_provenance_mut(byte)) };
-        (byte, 1 << ((object.address() >> Self::BIT_SHIFT) & 7))
-    }
-
-    #[inline(always)]
-    fn is_unlogged(self, object: Ref) -> bool {
-        let (byte, bit) = self.locate(object);
-        byte.load(Relaxed) & bit != 0
-    }
-
-    /// Clears the bit. Of several threads that race to, one is told true.
-    fn log(self, object: Ref) -> bool {
-        let (byte, bit) = self.locate(object);
-        byte.fetch_and(!bit, Relaxed) & bit != 0
-    }
-
-    /// Sets the bit in a pause. The rest of its byte belongs to objects that are old too.
-    #[inline(always)]
-    pub(crate) fn unlog(self, object: Ref) {
-        self.locate(object).0.store(u8::MAX, Relaxed);
-    }
 }
 
 /// What was written, outside the nursery, since the last collection.
@@ -123,7 +95,7 @@ impl Mutator {
     /// The barrier for any number of stores into `object`, or into the stack that it owns.
     #[inline(always)]
     pub fn post_write(&self, object: Ref) {
-        if self.barrier_bits.is_unlogged(object) {
+        if self.unlogged.get(object) {
             self.remember_object(object);
         }
     }
@@ -131,7 +103,7 @@ impl Mutator {
     /// The barrier for one store, such as an atomic one. Prefer it if `object` may be an array.
     #[inline(always)]
     pub fn post_write_slot(&self, object: Ref, offset: usize) {
-        if self.barrier_bits.is_unlogged(object) {
+        if self.unlogged.get(object) {
             self.remember_slots(object, offset, 1);
         }
     }
@@ -139,7 +111,7 @@ impl Mutator {
     /// The barrier for stores into `count` elements of `array` from index `start`.
     #[inline(always)]
     pub fn post_write_elements(&self, array: Ref, start: u32, count: u32) {
-        if self.barrier_bits.is_unlogged(array) {
+        if self.unlogged.get(array) {
             self.remember_slots(array, element_offset(start), count);
         }
     }
@@ -168,13 +140,13 @@ impl Mutator {
 
     /// A fixed object is old from birth, so it starts out remembered.
     pub(crate) fn remember_new(&self, object: Ref) {
-        self.barrier_bits.log(object);
+        self.unlogged.clear(object);
         self.remembered.borrow_mut().objects.push(object);
     }
 
     #[inline(never)]
     fn remember_object(&self, object: Ref) {
-        if self.barrier_bits.log(object) {
+        if self.unlogged.clear(object) {
             self.remembered.borrow_mut().objects.push(object);
         }
     }

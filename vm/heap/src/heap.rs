@@ -183,7 +183,7 @@ impl Heap {
     }
 
     pub fn barrier_bits(&self) -> BarrierBits {
-        self.spaces.barrier_bits
+        BarrierBits { base: self.spaces.unlogged.base }
     }
 
     pub fn max_bytes(&self) -> usize {
@@ -230,8 +230,6 @@ impl Heap {
             let spent = self.collect_with(effort);
             let sizing = &self.state.lock().sizing;
             effort = match spent {
-                // The full collection follows at once, while the nursery is empty: MMTk's trace is
-                // slower to copy than the nursery's own.
                 Effort::Nursery if sizing.needs_full_collection(size) => Effort::Full,
                 Effort::Full if sizing.is_exhausted(size) => Effort::LastResort,
                 Effort::LastResort if sizing.is_exhausted(size) => {
@@ -296,13 +294,16 @@ impl Heap {
         self.state.lock().traced_at = Instant::now();
     }
 
+    pub(crate) fn is_last_resort(&self) -> bool {
+        self.state.lock().effort == Effort::LastResort
+    }
+
     /// How large the heap may get while a full collection defragments it.
     pub(crate) fn defragmentation_limit(&self) -> usize {
-        let state = self.state.lock();
         // Immix moves all the blocks that have the same number of holes or none of them, so with
         // little room it may move nothing. The room is touched only for objects that do move.
-        let overdraft = if state.effort == Effort::LastResort { self.max_bytes / 4 } else { 0 };
-        state.sizing.capacity() + overdraft
+        let overdraft = if self.is_last_resort() { self.max_bytes / 4 } else { 0 };
+        self.state.lock().sizing.capacity() + overdraft
     }
 
     /// The last step of a collection.

@@ -8,16 +8,18 @@
 //! | `shape` | [`Shape`]: the size of a class's objects and where their references are |
 //! | `mutator` | [`Mutator`]: one OS thread's allocation |
 //! | `barrier` | the write barrier and the remembered set |
+//! | `bits` | the tables of one bit for each object |
 //! | `hooks` | [`Hooks`]: what a collection needs from the runtime |
 //! | `heap` | [`Heap`]: start-up, requests to collect, statistics |
 //! | `sizing` | when to collect, how far to grow, and when memory is out |
 //! | `limits` | the memory that the process may use |
 //! | `scan` | finds the slots of an object |
 //! | `references` | `java.lang.ref` |
-//! | `binding` | MMTk's traits, and all that reaches into its spaces |
+//! | `binding` | MMTk's traits and spaces, and the trace |
 
 mod barrier;
 mod binding;
+mod bits;
 mod heap;
 mod hooks;
 mod limits;

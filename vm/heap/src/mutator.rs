@@ -6,8 +6,9 @@ use std::ptr;
 
 use crate::barrier::RememberedSet;
 use crate::binding::{Allocator, BLOCK_SIZE};
+use crate::bits::ObjectBits;
 use crate::object::{ARRAY_LENGTH_OFFSET, MIRROR_STATICS_OFFSET, OBJECT_ALIGNMENT};
-use crate::{BarrierBits, Heap, Ref, Shape};
+use crate::{Heap, Ref, Shape};
 
 /// The most that Immix can promote. Nothing larger may be taken from between a mutator's cursor and
 /// limit, even if it fits.
@@ -30,7 +31,7 @@ pub enum Placement {
 pub struct Mutator {
     cursor: Cell<usize>,
     limit: Cell<usize>,
-    pub(crate) barrier_bits: BarrierBits,
+    pub(crate) unlogged: ObjectBits,
     pub(crate) heap: &'static Heap,
     pub(crate) remembered: RefCell<RememberedSet>,
     allocator: RefCell<Allocator>,
@@ -39,14 +40,14 @@ pub struct Mutator {
 impl Mutator {
     pub const CURSOR_OFFSET: usize = offset_of!(Mutator, cursor);
     pub const LIMIT_OFFSET: usize = offset_of!(Mutator, limit);
-    /// Of a copy of [`BarrierBits::base`].
-    pub const BARRIER_BASE_OFFSET: usize = offset_of!(Mutator, barrier_bits);
+    /// Of a copy of `BarrierBits::base`.
+    pub const BARRIER_BASE_OFFSET: usize = offset_of!(Mutator, unlogged);
 
     pub fn new(heap: &'static Heap) -> Mutator {
         Mutator {
             cursor: Cell::new(0),
             limit: Cell::new(0),
-            barrier_bits: heap.barrier_bits(),
+            unlogged: heap.spaces.unlogged,
             heap,
             remembered: RefCell::default(),
             allocator: RefCell::new(heap.spaces.new_allocator()),

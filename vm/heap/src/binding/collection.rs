@@ -21,7 +21,11 @@ impl Collection<Weft> for Weft {
 
     fn resume_mutators(_: VMWorkerThread) {
         let heap = Heap::get();
-        heap.resume(heap.spaces.collection());
+        let collection = heap.spaces.collection();
+        if collection == crate::Collection::Full {
+            heap.spaces.measure_fragmentation();
+        }
+        heap.resume(collection);
     }
 
     /// The thread that asked for the collection blocks after MMTk has returned.

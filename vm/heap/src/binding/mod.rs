@@ -5,14 +5,16 @@
 //! | `object_model` | where MMTk keeps its bits, and how it copies an object |
 //! | `spaces` | memory from each space, and which objects survived |
 //! | `collection` | the steps of a pause, and the trigger |
-//! | `scanning` | starts either trace, feeds MMTk's in a full collection, and settles weak pointers |
-//! | `evacuation` | the trace of a nursery collection |
+//! | `scanning` | chooses the trace, feeds MMTk's when it defragments, and settles weak pointers |
+//! | `trace` | shares a trace among the workers |
+//! | `tracer` | one worker's part: promotes and marks |
 
 mod collection;
-mod evacuation;
 mod object_model;
 mod scanning;
 mod spaces;
+mod trace;
+mod tracer;
 
 use mmtk::util::{Address, ObjectReference};
 use mmtk::vm::VMBinding;

@@ -1,4 +1,4 @@
-//! Starts either trace, feeds MMTk's in a full collection, and settles weak pointers.
+//! Chooses the trace, feeds MMTk's when it defragments, and settles weak pointers.
 
 use std::mem;
 
@@ -8,6 +8,7 @@ use mmtk::vm::slot::SimpleSlot;
 use mmtk::vm::{ObjectTracerContext, RootsWorkFactory, Scanning, SlotVisitor};
 use mmtk::{MMTK, Mutator, memory_manager};
 
+use super::trace::Gray;
 use super::{Weft, from_mmtk};
 use crate::scan::scan_object;
 use crate::{Collection, Heap, Ref, RootShare};
@@ -31,13 +32,18 @@ impl Scanning<Weft> for Weft {
         remembered.cancel_charges();
         if spaces.collection() == Collection::Nursery {
             for &object in &remembered.objects {
-                spaces.barrier_bits.unlog(object);
-                spaces.keep_if_fixed(object);
+                spaces.unlogged.set_with_neighbours(object);
+                // MMTk sweeps the fixed space in a nursery collection too, without tracing it.
+                if spaces.is_fixed(object) {
+                    spaces.mark_lines(object);
+                }
             }
-            return spaces.evacuation.start(remembered.objects, remembered.elements);
+            return spaces.trace.start(Gray { objects: remembered.objects, runs: remembered.elements });
         }
         // A full trace needs no remembered set, and sets the unlogged bit of all that it reaches.
-        spaces.evacuation.release_blocks();
+        if !spaces.should_defragment(heap.is_last_resort()) {
+            return spaces.trace.start(Gray::default());
+        }
         let mmtk = spaces.mmtk;
         let count = memory_manager::num_of_workers(mmtk);
         for index in 0..count {
@@ -49,6 +55,9 @@ impl Scanning<Weft> for Weft {
     fn process_weak_refs(_: &mut GCWorker<Weft>, _: impl ObjectTracerContext<Weft>) -> bool {
         let heap = Heap::get();
         let collection = heap.spaces.collection();
+        if collection == Collection::Full {
+            heap.spaces.trace.release_blocks();
+        }
         heap.settle_weak(collection, &|object| heap.spaces.survivor(collection, object));
         false
     }

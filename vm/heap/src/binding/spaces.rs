@@ -7,20 +7,24 @@
 //! | large | objects above `MAX_NURSERY_OBJECT_SIZE`, young or old, on pages of their own |
 //! | fixed | small objects that never move, old from birth |
 
+use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use mmtk::util::alloc::AllocationOptions;
+use mmtk::util::conversions::pages_to_bytes;
+use mmtk::util::metadata::MetadataSpec;
 use mmtk::util::options::{GCTriggerSelector, NurserySize, PlanSelector};
 use mmtk::util::{Address, OpaquePointer, VMMutatorThread, VMThread};
 use mmtk::vm::ObjectModel;
 use mmtk::{AllocationSemantics, MMTK, MMTKBuilder, memory_manager};
 use parking_lot::Mutex;
 
-use super::evacuation::Evacuation;
+use super::trace::Trace;
 use super::{Weft, from_mmtk, to_mmtk};
-use crate::{BarrierBits, Collection, OBJECT_ALIGNMENT, Ref};
+use crate::bits::ObjectBits;
+use crate::{Collection, OBJECT_ALIGNMENT, Ref};
 
 /// The unit in which MMTk hands out the nursery. It is zeroed just before use, and fits in cache.
 pub(crate) const BLOCK_SIZE: usize = 32 * 1024;
@@ -30,6 +34,8 @@ const MUTATOR_THREAD: VMMutatorThread =
     // SAFETY: the address is only compared.
     VMMutatorThread(VMThread(unsafe { std::mem::transmute::<usize, OpaquePointer>(8) }));
 
+const MATURE: &str = "immix_mature";
+
 /// In a large object's two bits of metadata: it has not been reached by any collection.
 const LARGE_OBJECT_IS_YOUNG: u8 = 0b10;
 
@@ -38,11 +44,17 @@ pub(super) static SPACE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) struct Spaces {
     pub(super) mmtk: &'static MMTK<Weft>,
-    pub barrier_bits: BarrierBits,
+    pub unlogged: ObjectBits,
+    pub(super) marked: ObjectBits,
     pub(super) nursery: Range<usize>,
+    pub(super) mature: Range<usize>,
     pub(super) large: Range<usize>,
     fixed: Range<usize>,
-    pub(super) evacuation: Evacuation,
+    /// A closure, since MMTk does not export the type of the space.
+    mark_mature_lines: Box<dyn Fn(Ref) + Send + Sync>,
+    /// The last full collection left a quarter of the mature space's blocks unused.
+    is_fragmented: AtomicBool,
+    pub(super) trace: Trace,
     /// The only allocator that keeps memory between calls, and so the only one that MMTk resets.
     pub(super) fixed_allocator: Mutex<Allocator>,
 }
@@ -74,14 +86,28 @@ impl Spaces {
             });
             found.expect("GenImmix has this space")
         };
-        let unlog_bits = Weft::GLOBAL_LOG_BIT_SPEC.extract_side_spec().get_starting_address();
+        let bits =
+            |spec: &MetadataSpec| ObjectBits { base: spec.extract_side_spec().get_starting_address().as_usize() };
+        let mut mature = None;
+        plan.for_each_space(&mut |space| {
+            if space.get_name() == MATURE {
+                // SAFETY: the spaces live as long as `mmtk`, which is leaked.
+                let space: &'static dyn Any = unsafe { &*std::ptr::from_ref(space.as_any()) };
+                mature = downcast_like(plan.common().get_nonmoving(), space);
+            }
+        });
+        let mature = mature.expect("the mature and the fixed space are both Immix");
         Spaces {
             mmtk,
-            barrier_bits: BarrierBits { base: unlog_bits.as_usize() },
+            unlogged: bits(&Weft::GLOBAL_LOG_BIT_SPEC),
+            marked: bits(&Weft::LOCAL_MARK_BIT_SPEC),
+            mature: addresses(MATURE),
             nursery: addresses("nursery"),
             large: addresses("los"),
             fixed: addresses("nonmoving"),
-            evacuation: Evacuation::new(mmtk),
+            mark_mature_lines: Box::new(|object| mature.mark_lines(to_mmtk(object))),
+            is_fragmented: AtomicBool::new(false),
+            trace: Trace::new(mmtk),
             fixed_allocator: Mutex::new(Allocator::new(mmtk)),
         }
     }
@@ -98,12 +124,33 @@ impl Spaces {
         self.fixed_allocator.lock().object(size, AllocationSemantics::NonMoving)
     }
 
-    /// MMTk sweeps the fixed space in a nursery collection too, without tracing it. The lines of a
-    /// new object have to be marked before that.
-    pub(super) fn keep_if_fixed(&self, object: Ref) {
-        if self.fixed.contains(&object.address()) {
-            self.mmtk.get_plan().common().get_nonmoving().mark_lines(to_mmtk(object));
+    pub(super) fn is_fixed(&self, object: Ref) -> bool {
+        self.fixed.contains(&object.address())
+    }
+
+    /// Keeps the next sweep from freeing a mature or a fixed object.
+    #[inline]
+    pub(super) fn mark_lines(&self, object: Ref) {
+        if self.is_fixed(object) {
+            let space = self.mmtk.get_plan().common().get_nonmoving();
+            space.mark_lines(to_mmtk(object));
+        } else {
+            (self.mark_mature_lines)(object);
         }
+    }
+
+    /// In a full collection: whether MMTk is ready to defragment, and that is worth its slower trace.
+    pub(super) fn should_defragment(&self, is_last_resort: bool) -> bool {
+        self.mmtk.get_plan().current_gc_may_move_object() && (is_last_resort || self.is_fragmented.load(Relaxed))
+    }
+
+    /// After the sweep of a full collection.
+    pub(super) fn measure_fragmentation(&self) {
+        let plan = self.mmtk.get_plan().generational().expect("GenImmix is generational");
+        let reserved = pages_to_bytes(plan.get_mature_reserved_pages());
+        // MMTk's trace counts nothing, and has just done what it could.
+        let live = self.trace.take_mature_bytes();
+        self.is_fragmented.store(live != 0 && live < reserved - reserved / 4, Relaxed);
     }
 
     pub fn used_bytes(&self) -> usize {
@@ -138,6 +185,10 @@ impl Spaces {
         };
         (!is_unreached).then_some(object)
     }
+}
+
+fn downcast_like<T: Any>(_: &T, value: &'static dyn Any) -> Option<&'static T> {
+    value.downcast_ref()
 }
 
 /// Takes zeroed memory from MMTk, and never collects: `Heap::reserve` has already decided that.

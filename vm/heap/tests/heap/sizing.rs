@@ -6,12 +6,44 @@ use weft_heap::Collection::{Full, Nursery};
 use weft_heap::Placement::{Fixed, Movable};
 use weft_heap::Ref;
 
-use crate::mock::{BYTES, LEFT, MIB, OBJECTS, Root, Thread, element, field};
+use crate::mock::{BYTES, LEFT, MIB, OBJECTS, Root, Thread, element, field, value};
 use crate::with_heap;
 
 /// Adds nodes to a list until memory is out, and returns their bytes.
 fn fill(thread: &Thread, list: Root) -> usize {
     (0..).take_while(|&value| thread.try_push(list, value).is_some()).count() * 32
+}
+
+/// Keeps one node in fifty.
+fn thin_out(thread: &Thread, list: Root) {
+    let next = |node: Ref, _| if node.is_null() { node } else { field(node, LEFT) };
+    let mut node = thread.get(list);
+    while !node.is_null() {
+        let kept = (0..50).fold(node, next);
+        // SAFETY: it is a node.
+        unsafe { thread.mutator.write_reference(node, LEFT, kept) };
+        node = kept;
+    }
+}
+
+#[test]
+fn full_collections_defragment() {
+    with_heap(256 * MIB, |thread| {
+        let list = thread.root(Ref::NULL);
+        (0..=500_000).for_each(|value| thread.try_push(list, value).unwrap());
+        thread.collect(Nursery);
+        thin_out(thread, list);
+        thread.collect(Full);
+        thread.runtime.weak_handles.lock().push(thread.get(list));
+        thread.collect(Full);
+        assert!(thread.runtime.heap().statistics().used_bytes < 2 * MIB);
+        let mut node = thread.get(list);
+        assert_eq!(*thread.runtime.weak_handles.lock(), [node]);
+        for expected in (0..=500_000).rev().step_by(50) {
+            assert_eq!(value(node), expected);
+            node = field(node, LEFT);
+        }
+    });
 }
 
 #[test]
@@ -116,13 +148,7 @@ fn a_fragmented_heap_is_compacted_before_memory_is_out() {
     with_heap(32 * MIB, |thread| {
         let list = thread.root(Ref::NULL);
         fill(thread, list);
-        let mut node = thread.get(list);
-        while !node.is_null() {
-            let next = (0..50).fold(node, |node, _| if node.is_null() { node } else { field(node, LEFT) });
-            // SAFETY: it is a node.
-            unsafe { thread.mutator.write_reference(node, LEFT, next) };
-            node = next;
-        }
+        thin_out(thread, list);
         thread.array(*BYTES, 24 * MIB);
     });
 }

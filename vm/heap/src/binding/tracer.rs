@@ -1,0 +1,194 @@
+//! One worker's part of a trace: it moves young objects to the mature space and, in a full
+//! collection, marks old ones where they are.
+//!
+//! MMTk's own trace goes breadth first through packets of slots, with several atomic updates for
+//! each object and a packet for each link of a list. It is used only to defragment. This one goes
+//! depth first, so a parent and its children stay together, and one worker needs no atomic update
+//! at all. A nursery collection sets no mark bit or line mark, since a full one starts them afresh.
+
+use std::hint;
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use mmtk::util::copy::{CopySemantics, GCWorkerCopyContext};
+
+use super::trace::{Gray, RUN_BYTES};
+use super::{Spaces, Weft, to_mmtk};
+use crate::bits::ObjectBits;
+use crate::object::FORWARDING_BITS;
+use crate::scan::{element_addresses, scan_elements, scan_object};
+use crate::{Kind, OBJECT_ALIGNMENT, Ref, Shape};
+
+/// MMTk's tags in a header: a worker is copying the object, or the rest is its new address.
+const BEING_FORWARDED: u64 = 0b10;
+const FORWARDED: u64 = 0b11;
+/// Immix frees memory in lines.
+const LINE_SIZE: usize = 256;
+
+pub(super) struct Tracer<'a, const FULL: bool> {
+    spaces: &'a Spaces,
+    nursery: Range<usize>,
+    large: Range<usize>,
+    unlogged: ObjectBits,
+    marked: ObjectBits,
+    is_alone: bool,
+    promoter: &'a mut GCWorkerCopyContext<Weft>,
+    /// The line of the last object whose lines were marked.
+    last_line: usize,
+    pub gray: Gray,
+    pub mature_bytes: usize,
+}
+
+impl<'a, const FULL: bool> Tracer<'a, FULL> {
+    pub fn new(spaces: &'a Spaces, promoter: &'a mut GCWorkerCopyContext<Weft>, is_alone: bool, gray: Gray) -> Self {
+        Tracer {
+            spaces,
+            nursery: spaces.nursery.clone(),
+            large: spaces.large.clone(),
+            unlogged: spaces.unlogged,
+            marked: spaces.marked,
+            is_alone,
+            promoter,
+            last_line: 0,
+            gray,
+            mature_bytes: 0,
+        }
+    }
+
+    /// Returns false when nothing is left.
+    pub fn scan_at_most(&mut self, count: usize) -> bool {
+        for _ in 0..count {
+            if let Some(object) = self.gray.objects.pop() {
+                self.scan(object);
+            } else if let Some(run) = self.gray.runs.pop() {
+                self.scan_run(run);
+            } else {
+                return false;
+            }
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, object: Ref) {
+        if FULL && !self.large.contains(&object.address()) {
+            self.keep_lines(object);
+        }
+        if object.shape().kind() == Kind::ReferenceArray {
+            self.scan_run(element_addresses(object));
+        } else {
+            scan_object(
+                object,
+                #[inline(always)]
+                |slot| self.visit(slot),
+            );
+        }
+    }
+
+    fn scan_run(&mut self, mut run: Range<usize>) {
+        if run.len() > RUN_BYTES {
+            self.gray.runs.push(run.start + RUN_BYTES..run.end);
+            run.end = run.start + RUN_BYTES;
+        }
+        scan_elements(
+            run,
+            #[inline(always)]
+            |slot| self.visit(slot),
+        );
+    }
+
+    #[inline(always)]
+    fn keep_lines(&mut self, object: Ref) {
+        let (start, size) = (object.address(), object.size());
+        let lines = [start / LINE_SIZE, (start + size - 1) / LINE_SIZE];
+        if lines != [self.last_line; 2] {
+            self.spaces.mark_lines(object);
+            self.last_line = lines[0];
+        }
+        if self.spaces.mature.contains(&start) {
+            self.mature_bytes += size;
+        }
+    }
+
+    #[inline(always)]
+    pub fn visit(&mut self, slot: *mut Ref) {
+        // SAFETY: a reported slot is valid until the trace ends. Workers that meet in one write the
+        // same address to it.
+        let slot = unsafe { AtomicU64::from_ptr(slot.cast()) };
+        let object = Ref::from_bits(slot.load(Acquire));
+        if self.nursery.contains(&object.address()) {
+            slot.store(self.forward(object).to_bits(), Release);
+        } else if self.large.contains(&object.address()) {
+            self.visit_large(object);
+        } else if FULL && !object.is_null() && self.mark(object) {
+            self.unlogged.set_with_neighbours(object);
+            self.gray.objects.push(object);
+        }
+    }
+
+    /// Whether this is the first time.
+    #[inline(always)]
+    fn mark(&self, object: Ref) -> bool {
+        if self.marked.get(object) {
+            false
+        } else if self.is_alone {
+            self.marked.set_alone(object);
+            true
+        } else {
+            self.marked.set(object)
+        }
+    }
+
+    /// Queues a large object on its first visit, if this collection could free it.
+    #[inline(never)]
+    fn visit_large(&mut self, object: Ref) {
+        let space = self.spaces.mmtk.get_plan().common().get_los();
+        space.trace_object(&mut self.gray, to_mmtk(object));
+    }
+
+    #[inline(always)]
+    fn forward(&mut self, object: Ref) -> Ref {
+        // SAFETY: every object has a header, and in the nursery only this function touches it now.
+        let header = unsafe { AtomicU64::from_ptr(object.field_address(0).cast()) };
+        loop {
+            let word = header.load(Acquire);
+            match word & FORWARDING_BITS {
+                FORWARDED => return Ref::from_bits(word & !FORWARDING_BITS),
+                BEING_FORWARDED => hint::spin_loop(),
+                _ => {
+                    let claim = || header.compare_exchange(word, word | BEING_FORWARDED, Relaxed, Relaxed);
+                    if self.is_alone || claim().is_ok() {
+                        let copy = self.promote(object, word);
+                        header.store(copy.to_bits() | FORWARDED, Release);
+                        return copy;
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn promote(&mut self, object: Ref, header: u64) -> Ref {
+        // SAFETY: the low half of an untagged header is the address of a shape.
+        let shape = unsafe { &*ptr::with_exposed_provenance::<Shape>(header as u32 as usize) };
+        let size = object.size_as(shape);
+        let semantics = CopySemantics::PromoteToMature;
+        let memory = self.promoter.alloc_copy(to_mmtk(object), size, OBJECT_ALIGNMENT, 0, semantics);
+        let copy = Ref::from_bits(memory.as_usize() as u64);
+        // SAFETY: both are `size` bytes long, and the new memory is this worker's alone.
+        unsafe {
+            copy.store(0, header);
+            copy.copy_body_from(object, size);
+        }
+        self.unlogged.set_with_neighbours(copy);
+        if FULL {
+            self.mark(copy);
+        }
+        if FULL || shape.may_hold_references() {
+            self.gray.objects.push(copy);
+        }
+        copy
+    }
+}

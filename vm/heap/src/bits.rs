@@ -1,0 +1,57 @@
+//! MMTk's tables of one bit for each object, read and written directly.
+
+use std::ptr;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::{BarrierBits, Ref};
+
+/// A bit for every eight bytes of the heap, laid out as [`BarrierBits`] shows.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub(crate) struct ObjectBits {
+    pub base: usize,
+}
+
+impl ObjectBits {
+    #[inline(always)]
+    fn locate(self, object: Ref) -> (&'static AtomicU8, u8) {
+        let byte = self.base + (object.address() >> BarrierBits::BYTE_SHIFT);
+        // SAFETY: MMTk maps a space's tables for every page that it hands out, and never unmaps them.
+        let byte = unsafe { AtomicU8::from_ptr(ptr::with_exposed_provenance_mut(byte)) };
+        (byte, 1 << ((object.address() >> BarrierBits::BIT_SHIFT) & 7))
+    }
+
+    #[inline(always)]
+    pub fn get(self, object: Ref) -> bool {
+        let (byte, bit) = self.locate(object);
+        byte.load(Relaxed) & bit != 0
+    }
+
+    /// Whether this call changed the bit.
+    #[inline(always)]
+    pub fn set(self, object: Ref) -> bool {
+        let (byte, bit) = self.locate(object);
+        byte.fetch_or(bit, Relaxed) & bit == 0
+    }
+
+    /// Whether this call changed the bit.
+    pub fn clear(self, object: Ref) -> bool {
+        let (byte, bit) = self.locate(object);
+        byte.fetch_and(!bit, Relaxed) & bit != 0
+    }
+
+    /// For a table that no other thread is writing.
+    #[inline(always)]
+    pub fn set_alone(self, object: Ref) {
+        let (byte, bit) = self.locate(object);
+        byte.store(byte.load(Relaxed) | bit, Relaxed);
+    }
+
+    /// Sets the whole byte, which needs no atomic update. That suits the unlogged bits: an old
+    /// object's neighbours are old, and a collection sets theirs too.
+    #[inline(always)]
+    pub fn set_with_neighbours(self, object: Ref) {
+        self.locate(object).0.store(u8::MAX, Relaxed);
+    }
+}
