@@ -10,7 +10,10 @@ use crate::{Heap, Kind, Ref};
 #[inline(always)]
 pub(crate) fn scan_object(object: Ref, mut visit: impl FnMut(*mut Ref)) {
     let shape = object.shape();
-    shape.for_each_reference_offset(|offset| visit(object.slot(offset)));
+    shape.for_each_reference_offset(
+        #[inline(always)]
+        |offset| visit(object.slot(offset)),
+    );
     match shape.kind() {
         Kind::Instance | Kind::PrimitiveArray => {}
         Kind::ReferenceArray => scan_elements(element_addresses(object), visit),
