@@ -19,7 +19,7 @@ mod timings;
 pub use clock::Time;
 pub use labels::{Cause, PinReason};
 pub use pins::{Pin, Pins};
-pub use recorder::{Counter, Recorder};
+pub use recorder::{Counter, Recorder, SharedRecorder};
 pub use sampler::{Sampler, Stamp};
 pub use snapshot::{CarrierCounts, CauseSeries, PinSeries, Snapshot, ThreadCounts};
 pub use timings::{TimingRecorder, Timings};

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use parking_lot::Mutex;
+
 use crate::{Cause, PinReason, Snapshot, TimingRecorder};
 
 /// A count that one thread at a time adds to, so that adding is a plain load and store.
@@ -45,6 +47,25 @@ pub struct Recorder {
     pub run_slice: TimingRecorder,
     /// From runnable to running, by [`Cause`].
     pub latency: [TimingRecorder; Cause::COUNT],
+}
+
+/// A recorder for threads that have none of their own. Writers take turns, and a scrape delays none of them.
+#[derive(Default)]
+pub struct SharedRecorder {
+    turn: Mutex<()>,
+    recorder: Recorder,
+}
+
+impl SharedRecorder {
+    #[inline]
+    pub fn write(&self, record: impl FnOnce(&Recorder)) {
+        let _turn = self.turn.lock();
+        record(&self.recorder);
+    }
+
+    pub fn read(&self) -> &Recorder {
+        &self.recorder
+    }
 }
 
 impl Snapshot {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use weft_metrics::Stamp;
+use weft_metrics::{Recorder, Stamp};
 
 use crate::crew::{Member, Post};
 use crate::lane::{Holder, Lane};
@@ -51,7 +51,7 @@ impl Carrier {
         loop {
             let mounted = holder.mount(task);
             self.step_out(holder);
-            // SAFETY: a scheduler is given tasks of one type, which is its runners'.
+            // SAFETY: the caller of `Scheduler::start` promised that every task is of this type.
             let outcome = runner.run(unsafe { R::Task::from_header(task) }, self);
             holder = match self.step_in() {
                 Some(holder) => holder,
@@ -65,8 +65,12 @@ impl Carrier {
     #[inline]
     fn step_in(&self) -> Option<Holder<'static>> {
         let lane = self.lane.take()?;
+        if !self.post.tenure.step_in() {
+            self.scheduler.unbind_current_thread();
+            return None;
+        }
         // SAFETY: the carrier is stepped in, and `self.lane` stays empty until `step_out` consumes this holder.
-        self.post.tenure.step_in().then(|| unsafe { lane.hold(self.scheduler) })
+        Some(unsafe { lane.hold(self.scheduler) })
     }
 
     #[inline]
@@ -130,12 +134,13 @@ impl Carrier {
 
     /// Counts an unmount that JDK 21 would have pinned.
     pub fn count_pin_avoided(&self, reason: PinReason) {
+        let count = |recorder: &Recorder| recorder.pins_avoided[reason as usize].increment();
         match self.step_in() {
             Some(holder) => {
-                holder.lane.recorder.pins_avoided[reason as usize].increment();
+                count(&holder.lane.recorder);
                 self.step_out(holder);
             }
-            None => self.scheduler.off_lane.lock().pins_avoided[reason as usize].increment(),
+            None => self.scheduler.off_lane.write(count),
         }
     }
 
@@ -152,20 +157,20 @@ impl Scheduler {
     #[cold]
     fn unmount_off_lane(&'static self, lane: &Lane, task: TaskRef, outcome: Outcome, mounted: Stamp) {
         let now = Time::now();
-        let count = |cause: Cause| self.off_lane.lock().yields[cause as usize].increment();
+        let count = |cause: Cause| self.off_lane.write(|recorder| recorder.yields[cause as usize].increment());
+        let requeue = |cause| {
+            count(cause);
+            self.inject(task, cause, Stamp::exact(now));
+        };
         if mounted.is_timed() {
-            self.off_lane.lock().run_slice.record(now.nanos_since(mounted.time()), mounted.weight());
+            self.off_lane
+                .write(|recorder| recorder.run_slice.record(now.nanos_since(mounted.time()), mounted.weight()));
         }
         match outcome {
-            Outcome::Ended => self.off_lane.lock().ends.increment(),
-            Outcome::Yielded => {
-                count(Cause::Yield);
-                self.inject(task, Cause::Yield, Stamp::exact(now));
-            }
-            Outcome::Preempted => {
-                count(Cause::Preempt);
-                self.inject_preempted(task);
-            }
+            Outcome::Ended => self.off_lane.write(|recorder| recorder.ends.increment()),
+            Outcome::Yielded => requeue(Cause::Yield),
+            // It is stopped for having no lane, after a pin or a blocking call, and so does not queue behind the others.
+            Outcome::Preempted => requeue(Cause::Preempt),
             Outcome::Waits(wait) => {
                 if wait.deadline.is_some_and(|deadline| lane.timers.set(task, deadline)) {
                     lane.poller.wake();

@@ -11,6 +11,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::lane::LaneId;
+use crate::os::CpuClock;
 use crate::tenure::Tenure;
 use crate::{Carrier, Remote, Scheduler, Time};
 
@@ -21,6 +22,7 @@ pub(crate) struct Post {
     pub(crate) overrun: AtomicU64,
     /// Whether the carrier sleeps in a pin, where a request to preempt is of no use.
     pub(crate) is_pinned: AtomicBool,
+    pub(crate) cpu_clock: CpuClock,
     thread: Thread,
 }
 
@@ -33,6 +35,7 @@ impl Post {
             tenure: CachePadded::default(),
             overrun: AtomicU64::new(Self::NO_MOUNT),
             is_pinned: AtomicBool::new(false),
+            cpu_clock: CpuClock::of_current_thread(),
             thread: thread::current(),
         }
     }

@@ -208,9 +208,11 @@ impl Holder<'_> {
     #[cold]
     fn set_aside(&mut self, task: TaskRef) {
         self.lane.recorder.yields[Cause::Preempt as usize].increment();
-        self.own.preempted_turn = Time::now() + self.scheduler.config.time_slice.unwrap_or_default();
+        let now = Time::now();
+        self.own.preempted_turn = now + self.scheduler.config.time_slice.unwrap_or_default();
         self.lane.front.chores_due.store(true, Relaxed);
-        self.scheduler.inject_preempted(task);
+        task.set_ready(Cause::Preempt, Stamp::exact(now));
+        self.scheduler.rouse(self.scheduler.queues.inject_preempted(task));
     }
 
     /// The task to run next, if the lane has one.
@@ -235,11 +237,7 @@ impl Holder<'_> {
         if now.nanos_since(self.own.last_poll) >= POLL_INTERVAL_NANOS {
             self.poll_sockets(now);
         }
-        if !self.own.queue.is_empty()
-            && let Some(task) = self.lane.front.run_next.take()
-        {
-            self.own.queue.push(task);
-        }
+        self.end_chain();
         self.share_surplus();
 
         if now < self.own.preempted_turn {
@@ -248,6 +246,17 @@ impl Holder<'_> {
         let preempted = self.scheduler.queues.take_preempted()?;
         self.own.preempted_turn = now + self.scheduler.config.time_slice.unwrap_or_default();
         Some(preempted)
+    }
+
+    /// Sends a woken task that was to go first to the back of the queue. A new one is older than all in the queue.
+    fn end_chain(&mut self) {
+        let run_next = &self.lane.front.run_next;
+        if !self.own.queue.is_empty()
+            && let Some(task) = run_next.take()
+            && !(task.ready().0 == Cause::Start && run_next.offer(task))
+        {
+            self.own.queue.push(task);
+        }
     }
 
     /// Tells the samplers how fast the lane has switched since this was last called.

@@ -38,7 +38,8 @@
 //! - `timers`: a lane's timer wheel. `poller`: its `epoll` instance. `sockets`: the readiness of each descriptor.
 //! - `watchdog`: ends time slices and relieves stuck carriers. `tenure`: how a lane is taken from its holder.
 //!   `crew`: the carriers' threads.
-//! - `sync`: every primitive that the protocols use, which the unit tests swap for loom's. `os`: system calls.
+//! - `sync`: every primitive that the protocols use, which the unit tests swap for loom's. `models`: those
+//!   tests. `os`: system calls.
 
 mod carrier;
 mod crew;
@@ -46,6 +47,8 @@ mod header;
 mod host;
 mod idle;
 mod lane;
+#[cfg(test)]
+mod models;
 mod os;
 mod poller;
 mod queues;

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::ptr;
 use std::sync::atomic::AtomicU32;
+use std::time::Duration;
 
 use core_affinity::CoreId;
 
@@ -53,6 +54,25 @@ pub(crate) fn allow_cores(cores: &[CoreId]) {
         let mut set: libc::cpu_set_t = std::mem::zeroed();
         cores.iter().for_each(|core| libc::CPU_SET(core.id, &mut set));
         libc::sched_setaffinity(0, size_of_val(&set), &set);
+    }
+}
+
+/// The processor time that one thread has used.
+pub(crate) struct CpuClock(libc::clockid_t);
+
+impl CpuClock {
+    pub(crate) fn of_current_thread() -> Self {
+        let mut clock = 0;
+        // SAFETY: the thread is alive, and `clock` is valid for the write.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+        Self(clock)
+    }
+
+    pub(crate) fn read(&self) -> Duration {
+        let mut used = Time::default().as_timespec();
+        // SAFETY: `used` is valid for the write.
+        unsafe { libc::clock_gettime(self.0, &mut used) };
+        Duration::new(used.tv_sec as u64, used.tv_nsec as u32)
     }
 }
 

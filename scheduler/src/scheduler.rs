@@ -10,7 +10,7 @@ use std::time::Duration;
 use core_affinity::CoreId;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
-use weft_metrics::{CarrierCounts, Pins, Recorder, Stamp};
+use weft_metrics::{CarrierCounts, Pins, SharedRecorder, Stamp};
 
 use crate::crew::{Crew, Roster};
 use crate::lane::{Lane, LaneId};
@@ -30,7 +30,7 @@ pub struct Scheduler {
     pub(crate) crew: CachePadded<Crew>,
     pub(crate) pins: Pins,
     /// The recorder of every thread that holds no lane.
-    pub(crate) off_lane: Mutex<Recorder>,
+    pub(crate) off_lane: SharedRecorder,
     /// Written by the watchdog.
     pub(crate) stalled_nanos: AtomicU64,
     watchdog: OnceLock<Thread>,
@@ -40,6 +40,12 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
+    /// Does the part of [`Scheduler::start`] that is instant while the process has one thread, and takes the kernel
+    /// many milliseconds once it has more. Calling it is optional.
+    pub fn prepare_process() -> io::Result<()> {
+        os::enable_heavy_fence()
+    }
+
     /// Makes a scheduler that lasts as long as the process. Its carriers start when they are first needed.
     ///
     /// # Safety
@@ -50,6 +56,7 @@ impl Scheduler {
     }
 
     fn start_with(config: Config, host: Box<dyn Host>) -> io::Result<&'static Self> {
+        Self::prepare_process()?;
         let count = config.carriers.get();
         let (queues, own_queues) = Queues::new(count);
         let lanes = LaneId::all(count).zip(own_queues).map(|(id, queue)| Lane::new(id, queue, count));
@@ -62,12 +69,11 @@ impl Scheduler {
             sockets: Sockets::default(),
             crew: CachePadded::new(Mutex::new(Roster::new(count))),
             pins: Pins::default(),
-            off_lane: Mutex::default(),
+            off_lane: SharedRecorder::default(),
             stalled_nanos: AtomicU64::new(0),
             watchdog: OnceLock::new(),
             sockets_registered: AtomicU32::new(0),
         }));
-        os::enable_heavy_fence()?;
         let watchdog = thread::Builder::new().name("watchdog".into()).spawn(move || Watchdog::new(scheduler).run())?;
         scheduler.watchdog.get_or_init(|| watchdog.thread().clone());
         Ok(scheduler)
@@ -84,7 +90,9 @@ impl Scheduler {
 
     /// Ends the task's wait, whatever it is for. If it is not waiting, its next wait returns at once.
     pub fn wake(&'static self, task: impl Task) {
-        self.wake_header(task.header());
+        if let Some(cause) = task.header().wake() {
+            self.make_ready(task.header(), cause);
+        }
     }
 
     /// Gives the task its permit, and ends its wait if that is for [`Cause::Park`].
@@ -98,6 +106,8 @@ impl Scheduler {
     ///
     /// After [`Readiness::Pending`] the task waits for [`Cause::Io`], and then tries again. If it gives up instead, it
     /// calls [`Scheduler::stop_waiting`]. This fails for a descriptor that `epoll` refuses, such as a regular file's.
+    ///
+    /// Tasks that use one descriptor in one direction must take turns, as Java's sockets make them.
     pub fn wait_ready(&'static self, fd: RawFd, interest: Interest, task: impl Task) -> io::Result<Readiness> {
         self.sockets.get_or_create(fd)?.wait_ready(fd, interest, task.header(), |token| {
             // A task is woken on its socket's lane, so dealing the sockets out spreads the load with no stealing.
@@ -115,7 +125,8 @@ impl Scheduler {
         }
     }
 
-    /// Returns false if a read or write is known to fail, so that a task that is willing to wait can skip it.
+    /// Says that a read or write is about to be tried. Returns false if it is known to fail, so that a task that is
+    /// willing to wait can skip it. Without this call, [`Scheduler::wait_ready`] may ask for a needless retry.
     pub fn begin_attempt(&self, fd: RawFd, interest: Interest) -> bool {
         self.sockets.get(fd).is_none_or(|socket| socket.begin_attempt(interest))
     }
@@ -130,7 +141,7 @@ impl Scheduler {
     /// Drops all that is known of `fd`, and wakes its waiters. Call it before any descriptor is closed or replaced.
     pub fn forget(&'static self, fd: RawFd) {
         if let Some(socket) = self.sockets.get(fd) {
-            socket.forget(|lane| self.lane(lane).poller.deregister(fd), |task| self.wake_header(task));
+            socket.forget(|lane| self.lane(lane).poller.deregister(fd), |task| self.wake_for_event(task, Time::now()));
         }
     }
 
@@ -161,10 +172,8 @@ impl Scheduler {
         let (carrier_handoffs, carrier_limit_hits) = (roster.handoffs, roster.shortages);
         drop(roster);
 
-        let off_lane = self.off_lane.lock();
-        let recorders: Vec<_> = self.lanes.iter().map(|lane| &lane.recorder).chain([&*off_lane]).collect();
+        let recorders: Vec<_> = self.lanes.iter().map(|lane| &lane.recorder).chain([self.off_lane.read()]).collect();
         let mut snapshot = Snapshot::merge(&recorders, running as u64);
-        drop(off_lane);
         self.pins.add_to(&mut snapshot);
         let stalled_for = Duration::from_nanos(self.stalled_nanos.load(Relaxed));
         Snapshot { carriers, carrier_handoffs, carrier_limit_hits, stalled_for, ..snapshot }
@@ -175,25 +184,25 @@ impl Scheduler {
         &self.lanes[id.index()]
     }
 
-    pub(crate) fn wake_header(&'static self, task: TaskRef) {
+    /// Wakes a task, from off the lanes, for an event that happened at `time`.
+    pub(crate) fn wake_for_event(&'static self, task: TaskRef, time: Time) {
         if let Some(cause) = task.wake() {
-            self.make_ready(task, cause);
+            self.make_ready_since(task, cause, time);
         }
     }
 
     pub(crate) fn make_ready(&'static self, task: TaskRef, cause: Cause) {
-        self.off_lane.lock().wakes[cause as usize].increment();
-        self.inject(task, cause, Stamp::exact(Time::now()));
+        self.make_ready_since(task, cause, Time::now());
+    }
+
+    fn make_ready_since(&'static self, task: TaskRef, cause: Cause, time: Time) {
+        self.off_lane.write(|recorder| recorder.wakes[cause as usize].increment());
+        self.inject(task, cause, Stamp::exact(time));
     }
 
     pub(crate) fn inject(&'static self, task: TaskRef, cause: Cause, since: Stamp) {
         task.set_ready(cause, since);
         self.rouse(self.queues.inject(task));
-    }
-
-    pub(crate) fn inject_preempted(&'static self, task: TaskRef) {
-        task.set_ready(Cause::Preempt, Stamp::exact(Time::now()));
-        self.rouse(self.queues.inject_preempted(task));
     }
 
     /// Removes the timer of a task whose wait ended early.

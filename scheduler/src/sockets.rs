@@ -136,8 +136,8 @@ impl Socket {
         }
         for (direction, (ready, closed)) in state.directions.iter_mut().zip(event.ready.into_iter().zip(event.closed)) {
             if ready || closed {
-                // A waiter acts on the edge by being woken.
-                direction.level = if direction.waiters.is_empty() { Level::Edge } else { Level::Unknown };
+                // Waking the waiters does not use the edge up: they may be about to give up.
+                direction.level = Level::Edge;
                 direction.closed |= closed;
                 direction.waiters.drain(..).for_each(&mut wake);
             }
@@ -155,15 +155,17 @@ impl Socket {
     }
 }
 
+type Segment = OnceLock<Box<[Socket]>>;
+
 const FIRST_SEGMENT_BITS: u32 = 6;
 
 /// The records by descriptor, in segments that double in size and never move.
 #[derive(Default)]
-pub(crate) struct Sockets([OnceLock<Box<[Socket]>>; (u32::BITS - FIRST_SEGMENT_BITS) as usize]);
+pub(crate) struct Sockets([Segment; (u32::BITS - FIRST_SEGMENT_BITS) as usize]);
 
 impl Sockets {
     /// The segment, its length, and the index in it.
-    fn locate(&self, fd: RawFd) -> Option<(&OnceLock<Box<[Socket]>>, usize, usize)> {
+    fn locate(&self, fd: RawFd) -> Option<(&Segment, usize, usize)> {
         let position = usize::try_from(fd).ok()? + (1 << FIRST_SEGMENT_BITS);
         let bits = position.ilog2();
         Some((&self.0[(bits - FIRST_SEGMENT_BITS) as usize], 1 << bits, position - (1 << bits)))

@@ -48,7 +48,8 @@ struct Wheel {
     /// Every timer is later than this tick.
     now: u64,
     occupied: [u64; LEVELS],
-    slots: [[Option<TaskRef>; SLOTS]; LEVELS],
+    /// By level.
+    slots: Vec<[Option<TaskRef>; SLOTS]>,
 }
 
 impl Wheel {
@@ -119,7 +120,8 @@ pub(crate) struct Timers {
 
 impl Timers {
     pub(crate) fn new(lane: LaneId, now: Time) -> Self {
-        let wheel = Wheel { now: now.as_nanos() >> TICK_BITS, occupied: [0; LEVELS], slots: [[None; SLOTS]; LEVELS] };
+        let wheel =
+            Wheel { now: now.as_nanos() >> TICK_BITS, occupied: [0; LEVELS], slots: vec![[None; SLOTS]; LEVELS] };
         Self { mark: lane.index() as u32 + 1, next_due: AtomicU64::new(u64::MAX), wheel: Mutex::new(wheel) }
     }
 

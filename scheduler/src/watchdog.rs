@@ -19,15 +19,28 @@ const GRACE: Duration = Duration::from_millis(20);
 const ROLL_CALL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What the watchdog remembers of a lane.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Watch {
     mounts: u64,
     /// When that count was first seen.
     since: Time,
-    /// Whether the carrier was stuck at the previous tick too. One sighting may be of a short native call.
-    was_stuck: bool,
+    /// Set if the carrier was stuck at the previous tick. One sighting alone may be of a short native call.
+    stuck: Option<Sighting>,
     /// When a preemption was first asked for.
     asked: Option<Time>,
+}
+
+#[derive(Clone, Copy)]
+struct Sighting {
+    at: Time,
+    cpu_used: Duration,
+}
+
+impl Sighting {
+    /// Whether the carrier spent nearly all the time between the two sightings off the processor.
+    fn is_blocked_until(self, later: Self) -> bool {
+        later.cpu_used.saturating_sub(self.cpu_used) < (later.at - self.at) / 8
+    }
 }
 
 pub(crate) struct Watchdog {
@@ -40,7 +53,7 @@ pub(crate) struct Watchdog {
 impl Watchdog {
     pub(crate) fn new(scheduler: &'static Scheduler) -> Self {
         let now = Time::now();
-        let watches = vec![Watch::default(); scheduler.lanes.len()];
+        let watches = vec![Watch::new(0, now); scheduler.lanes.len()];
         Self { scheduler, watches, last_progress: now, next_roll_call: now }
     }
 
@@ -70,7 +83,7 @@ impl Watchdog {
                 self.last_progress = now;
             }
             if has_switched || is_paused {
-                *watch = Watch { mounts, since: now, was_stuck: false, asked: None };
+                *watch = Watch::new(mounts, now);
             } else {
                 has_work |= !lane.front.run_next.is_empty();
                 watch.look_after(scheduler, lane, now);
@@ -102,6 +115,10 @@ impl Watchdog {
 }
 
 impl Watch {
+    fn new(mounts: u64, since: Time) -> Self {
+        Self { mounts, since, stuck: None, asked: None }
+    }
+
     /// Sees to a lane that has mounted nothing since the previous tick.
     fn look_after(&mut self, scheduler: &'static Scheduler, lane: &'static Lane, now: Time) {
         let roster = scheduler.crew.lock();
@@ -110,24 +127,28 @@ impl Watch {
             return;
         }
         drop(roster);
-        lane.timers.expire(now, |task, _| scheduler.wake_header(task));
-        lane.poller.poll(|event| scheduler.sockets.deliver(&event, |task| scheduler.wake_header(task)));
+        lane.timers.expire(now, |task, due| scheduler.wake_for_event(task, due));
+        lane.poller.poll(|event| scheduler.sockets.deliver(&event, |task| scheduler.wake_for_event(task, now)));
 
         let queues = &scheduler.queues;
         let roster = scheduler.crew.lock();
         let Some(member) = &roster.holders[lane.id.index()] else { return };
         let others_wait = (queues.has_work() || !lane.front.run_next.is_empty()) && !queues.idle.has_free_lane();
-        if others_wait && scheduler.config.time_slice.is_some_and(|slice| now - self.since >= slice) {
+        let time_slice = scheduler.config.time_slice;
+
+        let sighting = member.remote.is_stuck().then(|| Sighting { at: now, cpu_used: member.post.cpu_clock.read() });
+        let must_go = match std::mem::replace(&mut self.stuck, sighting).zip(sighting) {
+            Some((before, after)) if before.is_blocked_until(after) => true,
+            // It computes in native code or in a pin, or makes one short call after another and will soon give way.
+            Some(_) => others_wait && (time_slice.is_none() || self.asked.is_some()),
+            None => others_wait && self.asked.is_some_and(|asked| now - asked >= GRACE),
+        };
+        if must_go && member.post.tenure.seize() {
+            *self = Self::new(self.mounts, now);
+            scheduler.hand_off(roster, lane.id);
+        } else if others_wait && time_slice.is_some_and(|slice| now - self.since >= slice) {
             self.asked.get_or_insert(now);
             member.preempt(self.mounts);
-        }
-
-        let is_stuck = member.remote.is_stuck();
-        let stays_stuck = std::mem::replace(&mut self.was_stuck, is_stuck) && is_stuck;
-        let ignores_request = self.asked.is_some_and(|asked| now - asked >= GRACE);
-        if (stays_stuck || ignores_request) && member.post.tenure.seize() {
-            *self = Self { mounts: self.mounts, since: now, was_stuck: false, asked: None };
-            scheduler.hand_off(roster, lane.id);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The primitives as loom sees them. It cannot look into crossbeam or the kernel, so those get plain equivalents.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use crossbeam_deque::Steal;
-pub(crate) use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub(crate) use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 use loom::sync::{Condvar, MutexGuard};
 
 use super::{Relaxed, SeqCst};
@@ -20,6 +22,17 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap()
+    }
+}
+
+thread_local! {
+    /// A model clears this to show that it fails without the fences. loom runs all its threads on the test's own.
+    pub(crate) static FENCES_WORK: Cell<bool> = const { Cell::new(true) };
+}
+
+pub(crate) fn fence(order: Ordering) {
+    if FENCES_WORK.get() {
+        loom::sync::atomic::fence(order);
     }
 }
 
