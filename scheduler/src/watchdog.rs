@@ -13,6 +13,8 @@ use crate::{Scheduler, Time};
 
 const LONGEST_TICK: Duration = Duration::from_micros(500);
 const SHORTEST_TICK: Duration = Duration::from_micros(50);
+/// How long ticks stay short after a hand-off, while tasks wait. Where one task blocks, the next often does too.
+const ALERT: Duration = Duration::from_millis(1);
 /// How long a task that does not count as stuck may overrun its slice before its carrier is relieved all the same.
 const GRACE: Duration = Duration::from_millis(20);
 /// How often the carriers without a lane, and the lanes without a carrier, are seen to.
@@ -48,25 +50,27 @@ pub(crate) struct Watchdog {
     watches: Vec<Watch>,
     last_progress: Time,
     next_roll_call: Time,
+    alert_until: Time,
 }
 
 impl Watchdog {
     pub(crate) fn new(scheduler: &'static Scheduler) -> Self {
         let now = Time::now();
         let watches = vec![Watch::new(0, now); scheduler.lanes.len()];
-        Self { scheduler, watches, last_progress: now, next_roll_call: now }
+        Self { scheduler, watches, last_progress: now, next_roll_call: now, alert_until: now }
     }
 
     pub(crate) fn run(mut self) {
         let scheduler = self.scheduler;
-        let tick = scheduler.config.time_slice.map_or(LONGEST_TICK, |slice| slice / 2);
+        let half_slice = scheduler.config.time_slice.map_or(LONGEST_TICK, |slice| slice / 2);
+        let usual_tick = half_slice.clamp(SHORTEST_TICK, LONGEST_TICK);
         loop {
             while scheduler.queues.idle.sleeping() == scheduler.lanes.len() && scheduler.crew.lock().vacant.is_empty() {
                 scheduler.stalled_nanos.store(0, Relaxed);
                 thread::park();
                 self.last_progress = Time::now();
             }
-            thread::sleep(tick.clamp(SHORTEST_TICK, LONGEST_TICK));
+            thread::sleep(if Time::now() < self.alert_until { SHORTEST_TICK } else { usual_tick });
             self.tick(Time::now());
         }
     }
@@ -86,7 +90,9 @@ impl Watchdog {
                 *watch = Watch::new(mounts, now);
             } else {
                 has_work |= !lane.front.run_next.is_empty();
-                watch.look_after(scheduler, lane, now);
+                if watch.look_after(scheduler, lane, now) && has_work {
+                    self.alert_until = now + ALERT;
+                }
             }
         }
         if has_work {
@@ -119,12 +125,12 @@ impl Watch {
         Self { mounts, since, stuck: None, asked: None }
     }
 
-    /// Sees to a lane that has mounted nothing since the previous tick.
-    fn look_after(&mut self, scheduler: &'static Scheduler, lane: &'static Lane, now: Time) {
+    /// Sees to a lane that has mounted nothing since the previous tick. Returns whether its carrier was relieved.
+    fn look_after(&mut self, scheduler: &'static Scheduler, lane: &'static Lane, now: Time) -> bool {
         let roster = scheduler.crew.lock();
         if roster.holders[lane.id.index()].as_ref().is_some_and(|member| !member.post.tenure.is_out()) {
             self.since = now;
-            return;
+            return false;
         }
         drop(roster);
         lane.timers.expire(now, |task, due| scheduler.wake_for_event(task, due));
@@ -132,7 +138,7 @@ impl Watch {
 
         let queues = &scheduler.queues;
         let roster = scheduler.crew.lock();
-        let Some(member) = &roster.holders[lane.id.index()] else { return };
+        let Some(member) = &roster.holders[lane.id.index()] else { return false };
         let others_wait = (queues.has_work() || !lane.front.run_next.is_empty()) && !queues.idle.has_free_lane();
         let time_slice = scheduler.config.time_slice;
 
@@ -146,9 +152,12 @@ impl Watch {
         if must_go && member.post.tenure.seize() {
             *self = Self::new(self.mounts, now);
             scheduler.hand_off(roster, lane.id);
-        } else if others_wait && time_slice.is_some_and(|slice| now - self.since >= slice) {
+            return true;
+        }
+        if others_wait && time_slice.is_some_and(|slice| now - self.since >= slice) {
             self.asked.get_or_insert(now);
             member.preempt(self.mounts);
         }
+        false
     }
 }
