@@ -1,1 +1,27 @@
 //! Class files to verified, read-only ROM classes.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `symbol` | interned names |
+//! | `descriptor` | value kinds, field types and method descriptors |
+//! | `rom` | the immutable form of a class |
+//! | `parse` | bytes to a ROM class, with the format checks |
+//! | `bytecode` | opcodes and the one instruction decoder |
+
+mod bytecode;
+mod descriptor;
+mod parse;
+mod reader;
+mod rom;
+mod symbol;
+
+pub use bytecode::{
+    Bci, Condition, DecodeError, Instruction, Instructions, InvokeKind, Operator, Shuffle, Switch, opcodes,
+};
+pub use descriptor::{FieldType, Kind, MethodDescriptor, Parameters};
+pub use parse::{FormatError, ParseOptions};
+pub use rom::{
+    AccessFlags, BootstrapMethod, Code, Constant, DynamicRef, EnclosingMethod, ExceptionHandler, Hints, InnerClass,
+    LocalVariable, MemberRef, MethodParameter, RecordComponent, ReferenceKind, RomClass, RomField, RomMethod, Version,
+};
+pub use symbol::{Symbol, decode_modified_utf8, encode_modified_utf8};
