@@ -7,14 +7,21 @@
 //! | `rom` | the immutable form of a class |
 //! | `parse` | bytes to a ROM class, with the format checks |
 //! | `bytecode` | opcodes and the one instruction decoder |
+//! | `source` | class files from the JDK's image, folders and jars |
+//! | `analysis` | basic blocks, liveness, and which slots hold references |
 
+mod analysis;
 mod bytecode;
 mod descriptor;
 mod parse;
 mod reader;
 mod rom;
+mod source;
 mod symbol;
 
+pub use analysis::{
+    Block, BlockId, CodeError, ControlFlow, Liveness, LocalSet, ReferenceMap, ReferenceMaps, StackEffect,
+};
 pub use bytecode::{
     Bci, Condition, DecodeError, Instruction, Instructions, InvokeKind, Operator, Shuffle, Switch, opcodes,
 };
@@ -24,4 +31,5 @@ pub use rom::{
     AccessFlags, BootstrapMethod, Code, Constant, DynamicRef, EnclosingMethod, ExceptionHandler, Hints, InnerClass,
     LocalVariable, MemberRef, MethodParameter, RecordComponent, ReferenceKind, RomClass, RomField, RomMethod, Version,
 };
+pub use source::{FoundClass, ImageClass, ImageError, RuntimeImage, SearchPath};
 pub use symbol::{Symbol, decode_modified_utf8, encode_modified_utf8};

@@ -148,7 +148,9 @@ impl<'a> Decoder<'a> {
             INVOKEDYNAMIC => match (self.input.u16()?, self.input.u16()?) {
                 (index, 0) => I::InvokeDynamic(index),
                 _ => {
-                    return Err(DecodeError::BadOperand("Third and fourth operand bytes of invokedynamic must be zero"));
+                    return Err(DecodeError::BadOperand(
+                        "Third and fourth operand bytes of invokedynamic must be zero",
+                    ));
                 }
             },
             NEW => I::New(self.input.u16()?),

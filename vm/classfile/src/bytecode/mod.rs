@@ -3,6 +3,8 @@
 mod decode;
 pub mod opcodes;
 
+use std::ops::Range;
+
 pub use decode::{DecodeError, Instructions};
 
 use crate::Kind;
@@ -90,6 +92,16 @@ impl Instruction<'_> {
     pub fn falls_through(&self) -> bool {
         use Instruction::*;
         !matches!(self, Goto(_) | Jsr(_) | Ret(_) | Switch(_) | Return(_) | Throw)
+    }
+
+    /// The local slots that it reads or writes.
+    pub fn locals(&self) -> Option<Range<usize>> {
+        let (first, count) = match *self {
+            Instruction::Load(kind, local) | Instruction::Store(kind, local) => (local, kind.slots()),
+            Instruction::Increment { local, .. } | Instruction::Ret(local) => (local, 1),
+            _ => return None,
+        };
+        Some(first.into()..usize::from(first) + count)
     }
 
     /// The places that this instruction names as targets, repeats included.
