@@ -33,6 +33,7 @@ mod sizing;
 pub use barrier::{BarrierBits, write_barrier_slow};
 pub use heap::{Heap, InitError, Options, Statistics, Totals};
 pub use hooks::{Collection, Hooks, Report, RootShare, SlotVisitor};
+pub use limits::available_memory;
 pub use mutator::{MAX_NURSERY_OBJECT_SIZE, Mutator, Placement};
 pub use object::{
     ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, HEADER_SIZE, LOCK_WORD_OFFSET, MIRROR_STATICS_OFFSET, OBJECT_ALIGNMENT,

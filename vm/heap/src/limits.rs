@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// The machine's memory, or the tightest limit of the process's control groups if that is less.
-pub(crate) fn available_memory() -> usize {
+pub fn available_memory() -> usize {
     // SAFETY: `sysconf` has no preconditions.
     let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();

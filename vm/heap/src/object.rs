@@ -100,6 +100,12 @@ impl Ref {
         self.size_as(self.shape())
     }
 
+    /// A large object never moves.
+    #[inline]
+    pub fn is_large(self) -> bool {
+        self.size() > crate::MAX_NURSERY_OBJECT_SIZE
+    }
+
     /// [`Ref::size`] without reading the header, which a collection may have tagged.
     #[inline(always)]
     pub(crate) fn size_as(self, shape: &Shape) -> usize {
