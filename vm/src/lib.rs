@@ -1,8 +1,6 @@
 //! The VM's face: boot, run, inspect, shut down.
 //!
-//! - `options`: what the VM is asked to do, as plain data.
 
-mod options;
 
 use std::process::ExitCode;
 
@@ -10,7 +8,7 @@ use weft_metrics::Snapshot;
 // Only the JDK's native libraries call this crate's exports, and a crate that nothing names is not linked.
 use weft_natives as _;
 
-pub use options::{Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress};
+pub use weft_runtime::options::{Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

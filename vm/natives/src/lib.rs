@@ -1,1 +1,30 @@
-//! JVM_* entry points, JNI, and the JDK methods that weft replaces.
+//! What the JDK's class library and its native libraries need from a VM.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `table` | the one table of the JDK methods that weft implements in Rust |
+//! | `system` | objects, arrays, `Unsafe`, references, properties and the process |
+//! | `reflect` | classes, loaders, modules and core reflection |
+//! | `invoke` | `java.lang.invoke` |
+//! | `stacks` | stack traces, stack walkers and `Continuation` |
+//! | `threads` | threads, monitors, and the sockets of virtual threads |
+//! | `jni` | JNI, native libraries, and the symbols that stand in for `libjvm.so` |
+
+mod invoke;
+mod jni;
+mod reflect;
+mod stacks;
+mod system;
+mod table;
+pub mod threads;
+
+use weft_runtime::Natives;
+
+const TABLES: &[&[table::Table]] =
+    &[system::TABLES, reflect::TABLES, invoke::TABLES, stacks::TABLES, threads::TABLES, jni::TABLES];
+
+pub const NATIVES: Natives = Natives {
+    replacements: table::replacements,
+    call_foreign: jni::call_foreign,
+    references_pending: system::references_pending,
+};

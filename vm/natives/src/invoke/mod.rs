@@ -1,0 +1,3 @@
+//! The `invoke` natives.
+
+pub(crate) const TABLES: &[crate::table::Table] = &[];

@@ -1,0 +1,3 @@
+//! The `reflect` natives.
+
+pub(crate) const TABLES: &[crate::table::Table] = &[];

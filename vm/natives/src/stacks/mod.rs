@@ -1,0 +1,3 @@
+//! The `stacks` natives.
+
+pub(crate) const TABLES: &[crate::table::Table] = &[];

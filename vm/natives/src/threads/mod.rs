@@ -1,0 +1,3 @@
+//! The `threads` natives.
+
+pub(crate) const TABLES: &[crate::table::Table] = &[];

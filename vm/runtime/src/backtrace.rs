@@ -1,0 +1,77 @@
+//! A throwable's record of its stack: a `long[]` with a method and a bytecode index in each element.
+
+use smallvec::SmallVec;
+use weft_classfile::Bci;
+use weft_heap::Ref;
+
+use crate::execution::walker::Activation;
+use crate::memory::arena::Low;
+use crate::{Context, Local, Method, Result, ToRef, class_of, known_field, object};
+
+/// As HotSpot's `MaxJavaStackTraceDepth`.
+pub const MAX_DEPTH: usize = 1024;
+
+/// One frame of a trace.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub method: &'static Method,
+    /// `None` in a native method.
+    pub bci: Option<Bci>,
+}
+
+impl From<Activation> for Position {
+    fn from(Activation { method, bci, .. }: Activation) -> Self {
+        Self { method, bci }
+    }
+}
+
+impl Position {
+    fn pack(self) -> i64 {
+        i64::from(self.bci.map_or(-1, |bci| bci as i32)) << 32 | i64::from(Low::new(self.method).bits())
+    }
+
+    /// As `StackTraceElement.getLineNumber`.
+    pub fn line_number(self) -> i32 {
+        let line = |bci| self.method.code().line_number(bci).map_or(-1, i32::from);
+        self.bci.map_or(-2, line)
+    }
+}
+
+/// Records the current stack in `throwable`, without the frames that are constructing it.
+pub fn fill_in(cx: &mut Context, throwable: Local) -> Result<()> {
+    let class = class_of(throwable);
+    let is_own = |it: &Activation, name: &str| it.method.name == name && class.is_subtype_of(it.method.class);
+    let activations =
+        cx.activations().skip_while(|it| is_own(it, "fillInStackTrace")).skip_while(|it| is_own(it, "<init>"));
+    let visible = activations.filter(|it| !it.method.is_hidden()).take(MAX_DEPTH);
+    let packed: SmallVec<[i64; 64]> = visible.map(|it| Position::from(it).pack()).collect();
+    let backtrace = object::new_primitive_array(cx, &packed)?;
+    set(cx, throwable, backtrace.get());
+    Ok(())
+}
+
+fn set(cx: &Context, throwable: Local, backtrace: Ref) {
+    known_field!(Ref, "java/lang/Throwable", "backtrace").set(cx, throwable, backtrace);
+    known_field!(i32, "java/lang/Throwable", "depth").set(throwable, object::length(backtrace) as i32);
+}
+
+/// Gives `to` the trace of `from`, if that has one.
+pub(crate) fn copy(cx: &Context, from: Local, to: Local) {
+    let backtrace = known_field!(Ref, "java/lang/Throwable", "backtrace").get(from);
+    if !backtrace.is_null() {
+        set(cx, to, backtrace);
+    }
+}
+
+/// The frames of a `Throwable.backtrace`, newest first.
+///
+/// # Safety
+/// `backtrace` is the value of that field, and is not null.
+pub unsafe fn positions(backtrace: impl ToRef) -> Vec<Position> {
+    let unpack = |&packed: &i64| {
+        // SAFETY: only `fill_in` makes the field's values.
+        let method = unsafe { Low::<Method>::from_bits(packed as u32) }?.get();
+        Some(Position { method, bci: Bci::try_from(packed >> 32).ok() })
+    };
+    object::elements(&backtrace.to_ref()).iter().filter_map(unpack).collect()
+}

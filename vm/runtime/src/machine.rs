@@ -1,0 +1,149 @@
+//! The one VM of the process, and the table through which it reaches the crates above.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use weft_classfile::{Bci, Symbol};
+use weft_heap::Heap;
+
+use crate::class::boot_path::BootPath;
+use crate::execution::native::Replacement;
+use crate::memory::roots;
+use crate::options::{Execution, Options, Stress};
+use crate::{Context, Loader, Method, Result, Slot, Step, Thread};
+
+/// The JIT, as the runtime and the interpreter see it.
+pub trait Compiler: Sync {
+    /// The [countdown](Method::set_countdown) that a method starts with.
+    fn first_countdown(&self) -> i32;
+
+    /// A call has found the method's countdown run out. Its arguments are in flight, so this must not collect or touch
+    /// `Port::arguments`. The call goes to compiled code if the method has some when this returns.
+    fn method_is_hot(&self, cx: &mut Context, method: &'static Method);
+
+    /// A loop has found its method's countdown run out. The top frame is interpreted, and stands at the loop's header
+    /// `bci`. Returns the step that goes on, in compiled code or as `Step::CONTINUE`.
+    fn loop_is_hot(&self, cx: &mut Context, bci: Bci) -> Step;
+}
+
+/// The native methods.
+pub struct Natives {
+    /// The methods that weft implements of the JDK class with this name.
+    pub replacements: fn(Symbol) -> &'static [Replacement],
+    /// The body of every other native method: finds its C function and calls it.
+    pub call_foreign: fn(&mut Context) -> Step,
+    /// A collection has left references for the JDK to enqueue. This is called in the pause, on the collector's thread.
+    pub references_pending: fn(),
+}
+
+pub struct Vm {
+    pub options: Options,
+    pub heap: &'static Heap,
+    /// Hands a value to the top frame, which is interpreted, and runs it.
+    pub interpret: fn(&mut Context, Slot) -> Step,
+    /// `None` under `-Xint`.
+    pub compiler: Option<&'static dyn Compiler>,
+    pub natives: Natives,
+    pub boot_path: BootPath,
+}
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+#[inline(always)]
+pub fn vm() -> &'static Vm {
+    VM.get().expect("the VM has started")
+}
+
+/// Ends the process for a reason that no Java code could handle.
+#[cold]
+pub fn fatal(reason: fmt::Arguments<'_>) -> ! {
+    eprintln!("weft: {reason}");
+    // SAFETY: `_exit` has no precondition. Unlike `exit`, it destroys nothing under the other threads.
+    unsafe { libc::_exit(1) }
+}
+
+/// Why the VM could not start.
+pub type StartError = Box<dyn std::error::Error + Send + Sync>;
+
+/// HotSpot's default on Linux.
+const DEFAULT_STACK_BYTES: usize = 1 << 20;
+
+impl Vm {
+    /// Starts the heap, attaches the calling OS thread, and loads the classes that the runtime itself needs.
+    pub fn start(
+        options: Options,
+        interpret: fn(&mut Context, Slot) -> Step,
+        compiler: Option<&'static dyn Compiler>,
+        natives: Natives,
+    ) -> Result<&'static mut Context, StartError> {
+        let boot_path = BootPath::open(&options)?;
+        let memory = options.memory;
+        let sizes = weft_heap::Options {
+            max_bytes: memory.max_heap_bytes,
+            initial_bytes: memory.initial_heap_bytes,
+            ..Default::default()
+        };
+        let heap = Heap::init(sizes, &roots::Runtime)?;
+        let compiler = compiler.filter(|_| options.execution != Execution::Interpreted);
+        VM.set(Vm { options, heap, interpret, compiler, natives, boot_path }).map_err(|_| "a process has one VM")?;
+
+        let cx = Context::attach(Thread::allocate())?;
+        cx.scoped(load_core).map_err(|_| "the JDK's core classes cannot be loaded")?;
+        if vm().options.stress != Stress::default() {
+            crate::thread::stress::start()?;
+        }
+        Ok(cx)
+    }
+
+    /// The depth at which a stack of this nominal size overflows. Slots and frames are wider than HotSpot's, so a
+    /// program that fits there is given more here.
+    pub fn stack_bytes(&self, nominal: usize) -> u32 {
+        nominal.saturating_mul(2).clamp(64 << 10, 1 << 30) as u32
+    }
+
+    pub fn default_stack_bytes(&self) -> u32 {
+        self.stack_bytes(self.options.memory.max_stack_bytes.unwrap_or(DEFAULT_STACK_BYTES))
+    }
+
+    pub(crate) fn first_countdown(&self) -> i32 {
+        self.compiler.map_or(i32::MAX, Compiler::first_countdown)
+    }
+
+    /// Asks the compiler about a method whose countdown has run out, and tells whether it now has compiled code.
+    #[cold]
+    pub fn method_is_hot(&self, cx: &mut Context, method: &'static Method) -> bool {
+        match self.compiler {
+            Some(compiler) => compiler.method_is_hot(cx, method),
+            None => method.set_countdown(i32::MAX),
+        }
+        method.compiled_entry().is_some()
+    }
+
+    /// The same for a loop. See [`Compiler::loop_is_hot`].
+    #[cold]
+    pub fn loop_is_hot(&self, cx: &mut Context, bci: Bci) -> Step {
+        let Some(compiler) = self.compiler else {
+            cx.method_frame().method().set_countdown(i32::MAX);
+            return Step::CONTINUE;
+        };
+        compiler.loop_is_hot(cx, bci)
+    }
+}
+
+/// What the runtime takes for loaded, beyond the classes of the objects that it is given.
+const CORE_CLASSES: [&str; 6] = [
+    "java/lang/String",
+    "java/lang/Module",
+    "java/lang/ClassLoader",
+    "java/lang/LinkageError",
+    "java/lang/VirtualMachineError",
+    "java/lang/ClassNotFoundException",
+];
+
+fn load_core(cx: &mut Context) -> Result<()> {
+    crate::class::define::bootstrap(cx)?;
+    for name in CORE_CLASSES {
+        Loader::boot().load(cx, Symbol::new(name))?;
+    }
+    crate::exception::bootstrap(cx)
+}

@@ -1,0 +1,130 @@
+//! Metadata that lives below 2 GiB, so that a header, a dispatch table or an instruction can name it in 32 bits.
+
+use std::alloc::Layout;
+use std::marker::PhantomData;
+use std::num::NonZeroU32;
+use std::ptr::{self, NonNull};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+
+const START: usize = 0x1000_0000;
+/// The end of the arena. Every address in it also fits a sign-extended 32-bit immediate.
+pub const END: usize = 0x7000_0000;
+
+static CURSOR: LazyLock<AtomicUsize> = LazyLock::new(|| {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
+    // SAFETY: `MAP_FIXED_NOREPLACE` fails rather than replace a mapping.
+    let mapped = unsafe { libc::mmap(START as _, END - START, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+    if mapped as usize != START {
+        crate::fatal(format_args!("cannot reserve low memory for classes: {}", std::io::Error::last_os_error()));
+    }
+    AtomicUsize::new(START)
+});
+
+/// Zeroed memory that is never freed.
+pub fn allocate_zeroed(layout: Layout) -> NonNull<u8> {
+    debug_assert!(layout.align() <= 8);
+    let size = layout.size().next_multiple_of(8);
+    let start = CURSOR.fetch_add(size, Ordering::Relaxed);
+    if start + size > END {
+        crate::fatal(format_args!("class metadata has outgrown its {} MiB", (END - START) >> 20));
+    }
+    NonNull::new(ptr::with_exposed_provenance_mut(start)).expect("the arena does not start at zero")
+}
+
+/// Whether a new class may still be defined. The margin is left to the classes that exist.
+pub fn has_room() -> bool {
+    CURSOR.load(Ordering::Relaxed) < END - (END - START) / 8
+}
+
+pub fn leak<T>(value: T) -> &'static T {
+    &leak_slice([value].into_iter())[0]
+}
+
+pub fn leak_slice<T>(items: impl ExactSizeIterator<Item = T>) -> &'static [T] {
+    let capacity = items.len();
+    let start = allocate_zeroed(Layout::array::<T>(capacity).expect("metadata tables are small")).cast::<T>();
+    // SAFETY: there is room for `capacity` items, and the slice covers only those that were written.
+    unsafe {
+        let length = items.take(capacity).enumerate().map(|(index, item)| start.add(index).write(item)).count();
+        std::slice::from_raw_parts(start.as_ptr(), length)
+    }
+}
+
+/// A 32-bit `&'static T` into the arena.
+#[repr(transparent)]
+pub struct Low<T: 'static>(NonZeroU32, PhantomData<&'static T>);
+
+impl<T> Low<T> {
+    #[inline]
+    pub fn new(target: &'static T) -> Self {
+        let address = ptr::from_ref(target).expose_provenance();
+        assert!((START..END).contains(&address));
+        Self(NonZeroU32::new(address as u32).expect("references are not null"), PhantomData)
+    }
+
+    /// # Safety
+    /// `bits` is zero or came from [`Low::bits`] of the same type.
+    #[inline(always)]
+    pub unsafe fn from_bits(bits: u32) -> Option<Self> {
+        NonZeroU32::new(bits).map(|bits| Self(bits, PhantomData))
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> u32 {
+        self.0.get()
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> &'static T {
+        // SAFETY: the address is that of a `&'static T`.
+        unsafe { &*ptr::with_exposed_provenance(self.0.get() as usize) }
+    }
+}
+
+impl<T> Clone for Low<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Low<T> {}
+
+impl<T> PartialEq for Low<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+/// An `Option<Low<T>>` that threads share. Zeroed memory is `None`.
+#[repr(transparent)]
+pub struct AtomicLow<T: 'static>(AtomicU32, PhantomData<&'static T>);
+
+impl<T> AtomicLow<T> {
+    pub const fn none() -> Self {
+        Self(AtomicU32::new(0), PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<&'static T> {
+        // SAFETY: only `set` writes the word. `Acquire` pairs with its `Release`.
+        unsafe { Low::from_bits(self.0.load(Ordering::Acquire)) }.map(Low::get)
+    }
+
+    #[inline]
+    pub fn set(&self, target: &'static T) {
+        self.0.store(Low::new(target).bits(), Ordering::Release);
+    }
+
+    /// Sets the target unless another thread was first, and returns the one that stands.
+    pub fn set_once(&self, target: &'static T) -> &'static T {
+        let _ = self.0.compare_exchange(0, Low::new(target).bits(), Ordering::Release, Ordering::Relaxed);
+        self.get().unwrap_or(target)
+    }
+}
+
+impl<T> Default for AtomicLow<T> {
+    fn default() -> Self {
+        Self::none()
+    }
+}

@@ -1,0 +1,228 @@
+//! A stack with what the VM knows of it.
+//!
+//! A thread begins in its root continuation, which is a root of the heap too. A `jdk.internal.vm.Continuation` has a
+//! nested one, which lives as long as that object does. A nursery collection scans only the continuations that have
+//! run since the last collection.
+
+use std::cell::{Cell, UnsafeCell};
+use std::mem::offset_of;
+
+use parking_lot::Mutex;
+use weft_continuations::{Stack, StackPool};
+use weft_heap::{Ref, SlotVisitor};
+
+use crate::execution::walker::Frames;
+use crate::memory::known::hidden_word;
+use crate::{Context, vm};
+
+#[repr(C)]
+pub struct Continuation {
+    pub(crate) stack: UnsafeCell<Stack>,
+    /// The continuation that is running this one.
+    parent: Cell<Option<&'static Continuation>>,
+    /// The `Thread` or the `Continuation`, or null while the record is free.
+    object: Cell<Ref>,
+    scoped_value_cache: Cell<Ref>,
+    /// The depth at which the stack overflows.
+    max_bytes: Cell<u32>,
+    /// How many calls from Rust or C are in progress on the stack.
+    entries: Cell<u32>,
+    /// The depth of `Continuation.pin`.
+    pub critical_sections: Cell<u32>,
+    is_remembered: Cell<bool>,
+    /// Whether a collection has reached a nested continuation's object since the last full one.
+    was_traced: Cell<bool>,
+}
+
+// SAFETY: a continuation is used only by the OS thread on which it is mounted, or in a pause.
+unsafe impl Sync for Continuation {}
+
+/// The nested continuations' records. Like threads' records, they are reused and never freed.
+struct Nested {
+    all: Vec<&'static Continuation>,
+    free: Vec<&'static Continuation>,
+}
+
+static NESTED: Mutex<Nested> = Mutex::new(Nested { all: Vec::new(), free: Vec::new() });
+
+/// What contexts that have since ended had remembered.
+static ORPHANED: Mutex<Vec<&'static Continuation>> = Mutex::new(Vec::new());
+
+impl Continuation {
+    /// Of a reference, which may be written with no barrier while the continuation is the current one.
+    pub const SCOPED_VALUE_CACHE_OFFSET: usize = offset_of!(Self, scoped_value_cache);
+
+    pub(super) fn new() -> Self {
+        Self {
+            stack: UnsafeCell::new(Stack::EMPTY),
+            parent: Cell::new(None),
+            object: Cell::new(Ref::NULL),
+            scoped_value_cache: Cell::new(Ref::NULL),
+            max_bytes: Cell::new(vm().default_stack_bytes()),
+            entries: Cell::new(0),
+            critical_sections: Cell::new(0),
+            is_remembered: Cell::new(false),
+            was_traced: Cell::new(false),
+        }
+    }
+
+    /// Gives a `jdk.internal.vm.Continuation` a record with an empty stack.
+    ///
+    /// # Safety
+    /// `object` is an instance of that class.
+    pub unsafe fn create(cx: &mut Context, object: Ref) -> &'static Continuation {
+        let mut nested = NESTED.lock();
+        let continuation = nested.free.pop().unwrap_or_else(|| {
+            let fresh = &*Box::leak(Box::new(Self::new()));
+            nested.all.push(fresh);
+            fresh
+        });
+        continuation.set_object(cx, object);
+        // SAFETY: the caller vouches for the class, whose hidden word is only used in this file.
+        unsafe { hidden_word(object) }.set(continuation);
+        continuation
+    }
+
+    /// The record of a `jdk.internal.vm.Continuation` that has started and not ended.
+    ///
+    /// # Safety
+    /// As for [`Continuation::create`].
+    #[inline]
+    pub unsafe fn of(object: Ref) -> Option<&'static Continuation> {
+        // SAFETY: as in `create`.
+        unsafe { hidden_word(object) }.get()
+    }
+
+    /// Frees a nested continuation that has ended, and is no longer the current one.
+    pub fn destroy(&'static self, cx: &mut Context) {
+        // SAFETY: as in `create`.
+        unsafe { hidden_word::<Continuation>(self.object()) }.clear();
+        self.clear(&mut cx.stacks);
+        NESTED.lock().free.push(self);
+    }
+
+    /// Drops the stack and every reference, so that the record can be reused.
+    #[inline]
+    pub(super) fn clear(&self, pool: &mut StackPool) {
+        // SAFETY: nothing runs on the stack any more.
+        unsafe { (*self.stack.get()).release(pool) };
+        self.parent.set(None);
+        self.object.set(Ref::NULL);
+        self.scoped_value_cache.set(Ref::NULL);
+        self.critical_sections.set(0);
+    }
+
+    #[inline]
+    pub fn parent(&self) -> Option<&'static Continuation> {
+        self.parent.get()
+    }
+
+    #[inline]
+    pub fn set_parent(&self, parent: Option<&'static Continuation>) {
+        self.parent.set(parent);
+    }
+
+    #[inline]
+    pub fn object(&self) -> Ref {
+        self.object.get()
+    }
+
+    #[inline]
+    pub fn set_object(&'static self, cx: &mut Context, object: Ref) {
+        self.object.set(object);
+        self.remember(cx);
+    }
+
+    #[inline(always)]
+    pub fn max_bytes(&self) -> usize {
+        self.max_bytes.get() as usize
+    }
+
+    /// Takes effect when the continuation is next mounted.
+    pub fn set_max_bytes(&self, bytes: u32) {
+        self.max_bytes.set(bytes);
+    }
+
+    /// Whether Rust or C has called Java on this stack and is waiting for it, so that the stack cannot be left.
+    #[inline]
+    pub fn has_entries(&self) -> bool {
+        self.entries.get() != 0
+    }
+
+    pub(crate) fn count_entries(&self, change: i32) {
+        self.entries.set(self.entries.get().wrapping_add_signed(change));
+    }
+
+    /// The stack must not run or move while the result is in use.
+    #[inline]
+    pub fn frames(&self) -> Frames {
+        // SAFETY: the stack is only read, and only for its top.
+        Frames::of(unsafe { &*self.stack.get() })
+    }
+
+    pub(crate) fn for_each_reference(&self, visit: &mut SlotVisitor<'_>) {
+        visit(self.object.as_ptr());
+        visit(self.scoped_value_cache.as_ptr());
+        self.frames().for_each(|frame| frame.for_each_reference(&mut *visit));
+    }
+
+    /// The collector has reached the object that owns this nested continuation.
+    pub(crate) fn trace(&self, visit: &mut SlotVisitor<'_>) {
+        self.was_traced.set(true);
+        self.for_each_reference(visit);
+    }
+
+    #[inline(always)]
+    fn remember(&'static self, cx: &mut Context) {
+        if !self.is_remembered.replace(true) {
+            cx.remembered.push(self);
+        }
+    }
+
+    pub(crate) fn forget(&self) {
+        self.is_remembered.set(false);
+    }
+}
+
+impl Context {
+    /// Makes the continuation's stack the current one. A packed stack needs [`Context::make_room`] before it runs.
+    #[inline(always)]
+    pub fn switch_to(&mut self, continuation: &'static Continuation) {
+        self.continuation = continuation;
+        self.remember_continuation();
+        self.reset_stack_limit();
+    }
+
+    #[inline(always)]
+    pub(crate) fn remember_continuation(&mut self) {
+        self.continuation.remember(self);
+    }
+
+    #[inline]
+    pub fn scoped_value_cache(&self) -> Ref {
+        self.continuation.scoped_value_cache.get()
+    }
+
+    #[inline]
+    pub fn set_scoped_value_cache(&mut self, cache: Ref) {
+        self.continuation.scoped_value_cache.set(cache);
+    }
+}
+
+pub(crate) fn orphan(remembered: &mut Vec<&'static Continuation>) {
+    ORPHANED.lock().append(remembered);
+}
+
+pub(crate) fn take_orphaned() -> Vec<&'static Continuation> {
+    std::mem::take(&mut ORPHANED.lock())
+}
+
+/// After the trace of a full collection, frees the nested continuations whose objects died.
+pub(crate) fn sweep() {
+    let mut pool = StackPool::new();
+    let Nested { all, free } = &mut *NESTED.lock();
+    for &continuation in all.iter().filter(|it| !it.object().is_null() && !it.was_traced.replace(false)) {
+        continuation.clear(&mut pool);
+        free.push(continuation);
+    }
+}

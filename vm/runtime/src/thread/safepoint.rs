@@ -1,0 +1,196 @@
+//! Stopping the threads that run Java.
+//!
+//! An OS thread with a context is *running* while it may touch the heap, and *stopped* otherwise. A pause begins when
+//! none is running. A running thread is asked to stop through its stack limit, which both tiers check at method entries
+//! and in loops.
+
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use weft_continuations::POLL;
+
+use super::{Suspension, stress};
+use crate::{Context, Step};
+
+bitflags::bitflags! {
+    /// What a running thread is asked to do at its next poll.
+    #[derive(Clone, Copy)]
+    pub struct Requests: u8 {
+        const PAUSE = 1;
+        const PREEMPT = 2;
+        const STRESS = 4;
+    }
+}
+
+/// The part of a context that other threads use.
+#[derive(Default)]
+pub(crate) struct Gate {
+    is_running: AtomicBool,
+    requests: AtomicU8,
+}
+
+impl Gate {
+    #[inline(always)]
+    pub fn has_requests(&self) -> bool {
+        self.requests.load(Ordering::Relaxed) != 0
+    }
+}
+
+/// A context, as another OS thread may use it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct RemoteContext(*mut Context);
+
+// SAFETY: outside a pause only the atomics are touched.
+unsafe impl Send for RemoteContext {}
+
+impl RemoteContext {
+    /// # Safety
+    /// The result is not used after the context is detached.
+    pub unsafe fn new(cx: &mut Context) -> Self {
+        Self(cx)
+    }
+
+    fn gate(&self) -> &Gate {
+        // SAFETY: the context is attached.
+        unsafe { &(*self.0).gate }
+    }
+
+    /// The thread may miss it, so a request that matters is repeated.
+    pub fn request(&self, requests: Requests) {
+        self.gate().requests.fetch_or(requests.bits(), Ordering::SeqCst);
+        // SAFETY: the context is attached.
+        unsafe { &(*self.0).port.stack_limit }.store(POLL, Ordering::SeqCst);
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.gate().is_running.load(Ordering::SeqCst)
+    }
+}
+
+static CONTEXTS: Mutex<Vec<RemoteContext>> = Mutex::new(Vec::new());
+/// Written under the lock of `CONTEXTS`.
+static PAUSED: AtomicBool = AtomicBool::new(false);
+static THREAD_STOPPED: Condvar = Condvar::new();
+static PAUSE_ENDED: Condvar = Condvar::new();
+
+/// How long a thread may take to notice a request before it is repeated.
+const PATIENCE: Duration = Duration::from_micros(200);
+
+/// Adds a new context, and makes it running.
+pub(crate) fn register(cx: &mut Context) {
+    let mut contexts = CONTEXTS.lock();
+    PAUSE_ENDED.wait_while(&mut contexts, |_| is_paused());
+    cx.gate.is_running.store(true, Ordering::Relaxed);
+    contexts.push(RemoteContext(cx));
+}
+
+/// Removes a running context, and calls `destroy` before any pause can begin.
+pub(crate) fn unregister(cx: *mut Context, destroy: impl FnOnce()) {
+    let mut contexts = CONTEXTS.lock();
+    contexts.retain(|other| other.0 != cx);
+    destroy();
+    THREAD_STOPPED.notify_one();
+}
+
+pub fn is_paused() -> bool {
+    PAUSED.load(Ordering::SeqCst)
+}
+
+/// Makes a request of every running thread.
+pub(crate) fn request_all(requests: Requests) {
+    CONTEXTS.lock().iter().filter(|cx| cx.is_running()).for_each(|cx| cx.request(requests));
+}
+
+/// Waits for any other pause to end, and begins one. The caller is not running.
+pub(crate) fn stop_the_world() {
+    let mut contexts = CONTEXTS.lock();
+    PAUSE_ENDED.wait_while(&mut contexts, |_| is_paused());
+    // Pairs with `resume_running`: either that thread sees the pause, or this one sees it running.
+    PAUSED.store(true, Ordering::SeqCst);
+    while contexts.iter().filter(|cx| cx.is_running()).inspect(|cx| cx.request(Requests::PAUSE)).count() > 0 {
+        THREAD_STOPPED.wait_for(&mut contexts, PATIENCE);
+    }
+}
+
+pub(crate) fn resume_the_world() {
+    let _contexts = CONTEXTS.lock();
+    PAUSED.store(false, Ordering::SeqCst);
+    PAUSE_ENDED.notify_all();
+}
+
+/// # Safety
+/// The caller began the pause that is in force, or works for the thread that did.
+pub unsafe fn for_each_context(mut visit: impl FnMut(&mut Context)) {
+    let contexts = CONTEXTS.lock().clone();
+    // SAFETY: no thread touches its own context, or detaches it, in a pause.
+    contexts.into_iter().for_each(|cx| visit(unsafe { &mut *cx.0 }));
+}
+
+impl Context {
+    /// Counts the thread as stopped. Until [`Context::resume_running`] it touches no object, handle or stack.
+    #[inline]
+    pub fn stop_running(&mut self) {
+        self.gate.is_running.store(false, Ordering::Release);
+        if PAUSED.load(Ordering::Relaxed) {
+            let _contexts = CONTEXTS.lock();
+            THREAD_STOPPED.notify_one();
+        }
+    }
+
+    /// Waits for any pause to end.
+    #[inline]
+    pub fn resume_running(&mut self) {
+        self.gate.is_running.store(true, Ordering::SeqCst);
+        if is_paused() {
+            self.sit_out_pause();
+        }
+    }
+
+    #[cold]
+    fn sit_out_pause(&mut self) {
+        let mut contexts = CONTEXTS.lock();
+        self.gate.is_running.store(false, Ordering::SeqCst);
+        THREAD_STOPPED.notify_one();
+        PAUSE_ENDED.wait_while(&mut contexts, |_| is_paused());
+        self.gate.is_running.store(true, Ordering::SeqCst);
+    }
+
+    /// Runs `body`, which may block and must not touch the heap, as a stopped thread. It is a safepoint.
+    #[inline]
+    pub fn stopped<R>(&mut self, body: impl FnOnce() -> R) -> R {
+        self.stop_running();
+        let result = body();
+        self.resume_running();
+        result
+    }
+
+    /// Runs `body` while every other thread is stopped. It may read objects and stacks, and must not allocate. This is
+    /// a safepoint.
+    pub fn with_world_stopped<R>(&mut self, body: impl FnOnce(&mut Context) -> R) -> R {
+        self.stop_running();
+        stop_the_world();
+        self.gate.is_running.store(true, Ordering::SeqCst);
+        let result = body(self);
+        resume_the_world();
+        result
+    }
+
+    /// Lets a pause happen, if one is wanted. It is for Rust code that runs for long, and never moves the stack.
+    #[inline]
+    pub fn allow_pause(&mut self) {
+        if PAUSED.load(Ordering::Relaxed) {
+            self.sit_out_pause();
+        }
+    }
+}
+
+/// Does what the thread has been asked to. The top frame is ready to go on when it is handed nothing.
+#[cold]
+pub fn poll(cx: &mut Context) -> Step {
+    let requests = Requests::from_bits_retain(cx.gate.requests.swap(0, Ordering::SeqCst));
+    cx.reset_stack_limit();
+    cx.allow_pause();
+    let is_stressed = requests.contains(Requests::STRESS) && stress::at_poll(cx);
+    if is_stressed || requests.contains(Requests::PREEMPT) { cx.suspend(Suspension::Preempt) } else { Step::CONTINUE }
+}
