@@ -18,7 +18,7 @@ pub(crate) use members::{Metadata, MethodMetadata};
 pub use members::{MethodParameter, RecordComponent, RomField, RomMethod};
 pub(crate) use span::Span;
 
-use crate::Symbol;
+use crate::{FormatError, Symbol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {
@@ -105,6 +105,18 @@ impl RomClass {
         self.name
     }
 
+    /// Gives a class that is to be hidden a name other than its file's. Its own `Class` constant follows.
+    pub fn rename(&mut self, name: Symbol) -> Result<(), FormatError> {
+        let index = self.constant_count();
+        if index == u16::MAX {
+            return Err(FormatError::ClassFormat(format!("Overflow in constant pool size for hidden class {name}")));
+        }
+        self.pool.0 = self.pool.0.iter().copied().chain([Entry::Utf8(name)]).collect();
+        self.pool.0[usize::from(self.this_class_index)] = Entry::Class(index);
+        self.name = name;
+        Ok(())
+    }
+
     /// The `Class` constant that names this class. In a hidden class, only that constant resolves to it.
     pub fn this_class_index(&self) -> u16 {
         self.this_class_index
@@ -145,6 +157,18 @@ impl RomClass {
     /// A `Dynamic` or `InvokeDynamic` constant.
     pub fn dynamic_ref(&self, index: u16) -> Option<DynamicRef> {
         self.pool.dynamic_ref(index)
+    }
+
+    /// The index of the `NameAndType` that a member reference or a dynamic constant refers to.
+    pub fn name_and_type_index(&self, index: u16) -> Option<u16> {
+        match self.pool.entry(index) {
+            Entry::FieldRef(_, index)
+            | Entry::MethodRef(_, index)
+            | Entry::InterfaceMethodRef(_, index)
+            | Entry::Dynamic(_, index)
+            | Entry::InvokeDynamic(_, index) => Some(index),
+            _ => None,
+        }
     }
 
     pub fn fields(&self) -> &[RomField] {
