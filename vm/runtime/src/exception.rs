@@ -62,6 +62,7 @@ exceptions! {
     OutOfMemory = "java/lang/OutOfMemoryError",
     ReflectiveIllegalAccess = "java/lang/IllegalAccessException",
     ReflectiveInstantiation = "java/lang/InstantiationException",
+    Runtime = "java/lang/RuntimeException",
     Security = "java/lang/SecurityException",
     StackOverflow = "java/lang/StackOverflowError",
     StringIndexOutOfBounds = "java/lang/StringIndexOutOfBoundsException",

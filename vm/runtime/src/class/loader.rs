@@ -22,9 +22,18 @@ pub struct Loader {
     is_trusted: bool,
     /// The classes that it defined, and those that it was asked for and got from another loader.
     classes: RwLock<FxHashMap<Symbol, &'static Class>>,
+    modules: Mutex<Vec<&'static Module>>,
     /// The packages of its named modules.
     packages: RwLock<FxHashMap<&'static [u8], &'static Module>>,
     unnamed_module: OnceLock<&'static Module>,
+}
+
+/// Why a loader cannot have a module.
+pub enum Clash {
+    /// It has one of that name.
+    Name,
+    /// This package belongs to this other module.
+    Package(Symbol, &'static Module),
 }
 
 impl Loader {
@@ -33,6 +42,7 @@ impl Loader {
             object,
             is_trusted,
             classes: RwLock::default(),
+            modules: Mutex::default(),
             packages: RwLock::default(),
             unnamed_module: OnceLock::new(),
         }
@@ -99,13 +109,23 @@ impl Loader {
         self.named_module_of_package(package).unwrap_or_else(|| self.unnamed_module())
     }
 
-    /// Gives packages to a module. If one has a module already, nothing changes, and the two are returned.
-    pub fn add_packages(&self, module: &'static Module, added: &[Symbol]) -> Result<(), (Symbol, &'static Module)> {
+    /// Enters a named module with its packages. On a clash, nothing changes.
+    pub fn add_module(&self, module: &'static Module, added: &[Symbol]) -> Result<(), Clash> {
+        let mut modules = self.modules.lock();
+        if modules.iter().any(|other| other.name == module.name) {
+            return Err(Clash::Name);
+        }
+        let is_unnamed = |class: &&&Class| class.loader == self && class.module.name.is_none();
+        let unnamed: FxHashMap<_, _> =
+            self.classes.read().values().filter(is_unnamed).map(|class| (class.package(), class.module)).collect();
         let mut packages = self.packages.write();
-        if let Some(taken) = added.iter().find_map(|&package| Some((package, *packages.get(package.bytes())?))) {
-            return Err(taken);
+        for &package in added {
+            if let Some(owner) = packages.get(package.bytes()).or_else(|| unnamed.get(package.bytes())) {
+                return Err(Clash::Package(package, owner));
+            }
         }
         packages.extend(added.iter().map(|package| (package.bytes(), module)));
+        modules.push(module);
         Ok(())
     }
 
@@ -189,9 +209,12 @@ impl Loader {
         let load_class = known_method!("java/lang/ClassLoader", "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;");
         let load_class = load_class.get(cx)?;
         let class: Option<&'static Class> = cx.call_virtual(load_class, arguments![self.object(), dotted])?;
-        Ok(class
-            .filter(|class| class.name == name && class.rom().is_some() && !class.is_hidden)
-            .map(|it| self.record(it)))
+        Ok(class.and_then(|class| self.accept(name.bytes(), class)))
+    }
+
+    /// Takes what `loadClass` answered for `name`, unless it has another name. Returns what the name now means.
+    pub fn accept(&self, name: &[u8], class: &'static Class) -> Option<&'static Class> {
+        (class.name.bytes() == name && class.rom().is_some() && !class.is_hidden).then(|| self.record(class))
     }
 }
 
