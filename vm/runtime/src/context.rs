@@ -41,6 +41,8 @@ pub struct Context {
     pub(crate) is_out_of_memory: bool,
     /// The continuations that have run here since the last collection.
     pub(crate) remembered: Vec<&'static Continuation>,
+    /// How many times a nested continuation has been left here. It wraps.
+    pub(crate) nested_switches: u32,
     /// The classes whose supertypes are being loaded.
     pub(crate) defining: Vec<(&'static Loader, Symbol)>,
     /// A `JNIEnv` is the address of this word, which points to JNI's function table.
@@ -80,6 +82,7 @@ impl Context {
             pin_reason: PinReason::Native,
             is_out_of_memory: false,
             remembered: Vec::new(),
+            nested_switches: 0,
             defining: Vec::new(),
             jni_functions: ptr::null(),
             host_stack_limit: host_stack_bottom() + HOST_STACK_RESERVE,

@@ -73,6 +73,8 @@ pub struct Saved {
 
 impl Saved {
     pub const NOTHING: Self = Self { object: Ref::NULL, word: 0, count: 0 };
+    /// What [`Context::then`] pushes.
+    pub const FRAME_BYTES: usize = size_of::<FrameLink>() + size_of::<ResumeFrame>();
 }
 
 /// The rest of a routine. It gets what was handed to its frame, which is already popped.

@@ -139,6 +139,14 @@ impl<T: Primitive> KnownField<T> {
     }
 }
 
+impl KnownField<bool> {
+    /// For atomic access. It goes stale as the reference does.
+    #[inline]
+    pub fn address(&self, object: Ref) -> *mut bool {
+        object.field_address(self.offset_in(object, Kind::Boolean)).cast()
+    }
+}
+
 impl KnownField<Ref> {
     /// With no ordering, even if the field is volatile.
     #[inline]

@@ -28,7 +28,8 @@ pub fn look_up_method(named: &'static Class, name: Symbol, descriptor: Symbol) -
     })
 }
 
-fn visibility(flags: AccessFlags) -> &'static str {
+/// As an `IllegalAccessError` puts it before "field" or "method".
+pub fn visibility(flags: AccessFlags) -> &'static str {
     match flags {
         _ if flags.contains(AccessFlags::PRIVATE) => "private ",
         _ if flags.contains(AccessFlags::PROTECTED) => "protected ",
@@ -77,6 +78,12 @@ pub fn check_field_use(user: &Method, field: &Field, as_static: bool, writes: bo
     Ok(())
 }
 
+/// The error for a reference to a method that takes a class for an interface, or an interface for a class.
+pub fn wrong_sort(named: &Class) -> Refusal {
+    let (found, expected) = if named.is_interface() { ("interface", "class") } else { ("class", "interface") };
+    (Exception::IncompatibleClassChange, format!("Found {found} {named}, but {expected} was expected"))
+}
+
 /// The method that the constant at `index` names.
 pub fn method(cx: &mut Context, current: &'static Class, index: u16) -> Result<&'static CallTarget> {
     let Constant::MethodRef(member) = constant_at(current, index) else {
@@ -85,11 +92,8 @@ pub fn method(cx: &mut Context, current: &'static Class, index: u16) -> Result<&
     let resolved = once(cx, entry(current, index), |cx| {
         let named = super::class(cx, current, member.class_index)?;
         if named.is_interface() != member.is_interface {
-            let (found, expected) = if member.is_interface { ("class", "interface") } else { ("interface", "class") };
-            return Err(cx.throw(
-                Exception::IncompatibleClassChange,
-                format!("Found {found} {named}, but {expected} was expected"),
-            ));
+            let (exception, message) = wrong_sort(named);
+            return Err(cx.throw(exception, message));
         }
         let polymorphic = linker::polymorphic_declaration(named, member.name);
         let found = polymorphic.or_else(|| look_up_method(named, member.name, member.descriptor));

@@ -5,6 +5,8 @@
 //! run since the last collection.
 
 use std::cell::{Cell, UnsafeCell};
+use std::io;
+use std::iter::successors;
 use std::mem::offset_of;
 
 use parking_lot::Mutex;
@@ -14,6 +16,11 @@ use weft_heap::{Ref, SlotVisitor};
 use crate::execution::walker::Frames;
 use crate::memory::known::hidden_word;
 use crate::{Context, vm};
+
+/// While the process has no more roomy stacks than this, a nested continuation keeps its own when it yields.
+const MAX_ROOMY_STACKS: usize = 1024;
+/// So does one that was last run again within this many yields, since it would only be unpacked at once.
+const SHORT_REST: u32 = 256;
 
 #[repr(C)]
 pub struct Continuation {
@@ -29,6 +36,13 @@ pub struct Continuation {
     entries: Cell<u32>,
     /// The depth of `Continuation.pin`.
     pub critical_sections: Cell<u32>,
+    /// While a nested continuation is mounted: how many of the thread's monitors were entered outside it.
+    monitors_outside: Cell<u32>,
+    /// `Context::nested_switches` when a nested continuation was last left.
+    left_at: Cell<u32>,
+    /// Whether its last rest was a short one.
+    is_busy: Cell<bool>,
+    is_nested: bool,
     is_remembered: Cell<bool>,
     /// Whether a collection has reached a nested continuation's object since the last full one.
     was_traced: Cell<bool>,
@@ -61,6 +75,10 @@ impl Continuation {
             max_bytes: Cell::new(vm().default_stack_bytes()),
             entries: Cell::new(0),
             critical_sections: Cell::new(0),
+            monitors_outside: Cell::new(0),
+            left_at: Cell::new(0),
+            is_busy: Cell::new(false),
+            is_nested: false,
             is_remembered: Cell::new(false),
             was_traced: Cell::new(false),
         }
@@ -73,11 +91,12 @@ impl Continuation {
     pub unsafe fn create(cx: &mut Context, object: Ref) -> &'static Continuation {
         let mut nested = NESTED.lock();
         let continuation = nested.free.pop().unwrap_or_else(|| {
-            let fresh = &*Box::leak(Box::new(Self::new()));
+            let fresh = &*Box::leak(Box::new(Self { is_nested: true, ..Self::new() }));
             nested.all.push(fresh);
             fresh
         });
         continuation.set_object(cx, object);
+        continuation.left_at.set(cx.nested_switches.wrapping_sub(SHORT_REST));
         // SAFETY: the caller vouches for the class, whose hidden word is only used in this file.
         unsafe { hidden_word(object) }.set(continuation);
         continuation
@@ -117,9 +136,16 @@ impl Continuation {
         self.parent.get()
     }
 
+    /// Whether it belongs to a `jdk.internal.vm.Continuation`, and is no thread's root.
     #[inline]
-    pub fn set_parent(&self, parent: Option<&'static Continuation>) {
-        self.parent.set(parent);
+    pub fn is_nested(&self) -> bool {
+        self.is_nested
+    }
+
+    /// Of a mounted, nested continuation: how many of the thread's monitors were entered outside it.
+    #[inline]
+    pub fn monitors_outside(&self) -> u32 {
+        self.monitors_outside.get()
     }
 
     #[inline]
@@ -191,6 +217,48 @@ impl Context {
         self.continuation = continuation;
         self.remember_continuation();
         self.reset_stack_limit();
+    }
+
+    /// Makes `outermost` a child of the current continuation, and switches to `innermost`: itself, or the one in which
+    /// it was suspended. That has `room` to push frames. It does not collect, and on failure nothing has changed.
+    #[inline]
+    pub fn enter_nested(
+        &mut self,
+        outermost: &'static Continuation,
+        innermost: &'static Continuation,
+        room: usize,
+    ) -> io::Result<()> {
+        // SAFETY: the continuation is being mounted here, and nothing runs on its stack yet.
+        unsafe { &mut *innermost.stack.get() }.grow(&mut self.stacks, room)?;
+        for continuation in successors(Some(innermost), |it| it.parent()) {
+            continuation.monitors_outside.set(self.monitors_held);
+        }
+        outermost.is_busy.set(self.nested_switches.wrapping_sub(outermost.left_at.get()) < SHORT_REST);
+        outermost.parent.set(Some(self.continuation));
+        self.switch_to(innermost);
+        self.stress_stack();
+        Ok(())
+    }
+
+    /// Suspends the continuations from the current one to `outermost`, and switches to the one that ran them. Its stack
+    /// needs [`Context::make_room`] before it runs. It does not collect.
+    #[inline]
+    pub fn leave_nested(&mut self, outermost: &'static Continuation) {
+        if !outermost.is_busy.get() && self.stack().used() != 0 && StackPool::usage().roomy_blocks > MAX_ROOMY_STACKS {
+            // With no memory for the move, the stack stays as it is.
+            let _ = self.change_stack(Stack::pack);
+        }
+        self.nested_switches = self.nested_switches.wrapping_add(1);
+        outermost.left_at.set(self.nested_switches);
+        self.switch_to(outermost.parent.take().expect("a mounted, nested continuation has a parent"));
+        self.stress_stack();
+    }
+
+    #[inline(always)]
+    fn stress_stack(&mut self) {
+        if vm().options.stress.stacks {
+            super::stress::move_stack(self);
+        }
     }
 
     #[inline(always)]

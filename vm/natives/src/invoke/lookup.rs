@@ -1,0 +1,103 @@
+//! From a class, a name and a type to a member: what an instruction's resolution does, for `MethodHandles.Lookup`.
+
+use weft_runtime::class::source_name;
+use weft_runtime::classfile::{AccessFlags, FieldType, InvokeKind, MethodDescriptor, ReferenceKind};
+use weft_runtime::resolve::{self, CallTarget, Refusal, linker};
+use weft_runtime::{Class, Context, Exception, Field, Local, Method, Result, Symbol, known_class};
+
+use super::member_name::{self, Query};
+
+/// Resolves `member` in place. With no `caller`, access is not checked. A speculative failure is null.
+pub(super) fn resolve(
+    cx: &mut Context,
+    member: Local,
+    caller: Option<&'static Class>,
+    _lookup_mode: i32,
+    is_speculative: bool,
+) -> Result<Local> {
+    if linker::target_of(member).is_some() {
+        return Ok(member);
+    }
+    let Some(query) = Query::of(member) else { return Err(cx.throw(Exception::IllegalArgument, "nothing to resolve")) };
+    query.class.link(cx)?;
+    let resolved = if query.kind.is_field() {
+        let writes = matches!(query.kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
+        find_field(cx, &query, caller)?.map(|field| member_name::set_field(cx, member, field, writes))
+    } else {
+        let dispatches = matches!(query.kind, ReferenceKind::InvokeVirtual | ReferenceKind::InvokeInterface);
+        let found = find_method(cx, &query, caller)?;
+        found.map(|method| member_name::set_method(cx, member, query.class, method, dispatches))
+    };
+    match resolved {
+        Ok(()) => Ok(member),
+        Err(_) if is_speculative => Ok(Local::NULL),
+        Err((exception, message)) => Err(cx.throw(exception, message)),
+    }
+}
+
+/// A member, or why there is none. A speculative look-up fails often, and makes no exception.
+type Found<T> = Result<&'static T, Refusal>;
+
+fn find_field(cx: &mut Context, query: &Query, caller: Option<&'static Class>) -> Result<Found<Field>> {
+    let named = query.class;
+    let Some(field) = query.symbols().and_then(|(name, of_type)| resolve::look_up_field(named, name, of_type)) else {
+        let (of_type, name) = (source_name(FieldType::new(&query.descriptor)), String::from_utf8_lossy(&query.name));
+        return Ok(Err((
+            Exception::NoSuchField,
+            format!("Class {named} does not have member field '{of_type} {name}'"),
+        )));
+    };
+    Ok(match denied(cx, caller, named, field.class, field.flags)? {
+        Some(access) => Err((Exception::IllegalAccess, format!("{access}field {field}"))),
+        None => Ok(field),
+    })
+}
+
+fn find_method(cx: &mut Context, query: &Query, caller: Option<&'static Class>) -> Result<Found<Method>> {
+    let named = if query.class.is_array() { known_class!("java/lang/Object").get() } else { query.class };
+    let kind = match query.kind {
+        ReferenceKind::InvokeStatic => InvokeKind::Static,
+        ReferenceKind::InvokeVirtual => InvokeKind::Virtual,
+        ReferenceKind::InvokeInterface => InvokeKind::Interface,
+        _ => InvokeKind::Special,
+    };
+    if kind == if named.is_interface() { InvokeKind::Virtual } else { InvokeKind::Interface } {
+        return Ok(Err(resolve::wrong_sort(named)));
+    }
+    let Some(method) = look_up_method(named, query) else {
+        let (name, descriptor) = (String::from_utf8_lossy(&query.name), MethodDescriptor::new(&query.descriptor));
+        return Ok(Err((Exception::NoSuchMethod, weft_runtime::class::describe_signature(named, name, descriptor))));
+    };
+    let is_array_clone = query.class.is_array() && method.name == "clone";
+    if !is_array_clone && let Some(access) = denied(cx, caller, named, method.class, method.flags)? {
+        return Ok(Err((Exception::IllegalAccess, format!("{access}method {method}"))));
+    }
+    let target = CallTarget { method, named, appendix: None, is_adapter: false };
+    Ok(resolve::bind_call(caller.unwrap_or(named), kind, &target).and_then(|bound| match kind {
+        InvokeKind::Special if bound.is_abstract() => Err((Exception::AbstractMethod, bound.to_string())),
+        _ => Ok(bound),
+    }))
+}
+
+/// Of the signature-polymorphic methods it finds only the linkers. The JDK makes handles for the others itself.
+fn look_up_method(named: &'static Class, query: &Query) -> Option<&'static Method> {
+    if let Some(declaration) = linker::polymorphic_declaration(named, Symbol::existing(&query.name)?) {
+        return linker::instance(declaration, Symbol::intern(&query.descriptor));
+    }
+    let (name, descriptor) = query.symbols()?;
+    let is_callable = |it: &&Method| it.name != "<clinit>" && (!it.is_constructor() || it.class == named);
+    resolve::look_up_method(named, name, descriptor).filter(is_callable)
+}
+
+/// The start of the error's message, if `caller` may not use the member.
+fn denied(
+    cx: &mut Context,
+    caller: Option<&'static Class>,
+    named: &'static Class,
+    holder: &'static Class,
+    flags: AccessFlags,
+) -> Result<Option<String>> {
+    let Some(caller) = caller else { return Ok(None) };
+    let is_allowed = caller.can_access_member(cx, named, holder, flags)?;
+    Ok((!is_allowed).then(|| format!("class {caller} tried to access {}", resolve::visibility(flags))))
+}
