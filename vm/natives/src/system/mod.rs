@@ -1,5 +1,43 @@
-//! The `system` natives.
+//! Objects, arrays, `Unsafe`, references, properties and the process.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `objects` | what every object can do, strings, and the bits of floats |
+//! | `arrays` | `System.arraycopy` |
+//! | `references` | `java.lang.ref` |
+//! | `access` | `Unsafe`: single values, plain and atomic |
+//! | `memory` | `Unsafe`: blocks of memory, and closing a shared arena |
+//! | `layout` | `Unsafe`: offsets, and instances with no constructor |
+//! | `process` | clocks, standard streams, the heap's size, and exit |
+//! | `properties` | the VM's system properties and arguments |
+//! | `features` | what the JDK may ask whether this VM has |
 
-pub(crate) const TABLES: &[crate::table::Table] = &[];
+mod access;
+mod arrays;
+mod features;
+mod layout;
+mod memory;
+mod objects;
+mod process;
+mod properties;
+mod references;
 
-pub(crate) fn references_pending() {}
+pub(crate) use references::references_pending;
+use weft_runtime::Context;
+
+use crate::table::Table;
+
+pub(crate) const TABLES: &[Table] = &[
+    access::TABLE,
+    arrays::TABLE,
+    features::TABLE,
+    layout::TABLE,
+    memory::TABLE,
+    objects::TABLE,
+    process::TABLE,
+    properties::TABLE,
+    references::TABLE,
+];
+
+/// For a method that sets up something that weft has no need of.
+fn nothing(_: &mut Context) {}

@@ -1,0 +1,49 @@
+//! What every object can do, strings, and the bits of floats.
+
+use weft_runtime::thread::monitor;
+use weft_runtime::{Class, Context, Exception, Local, Ref, Result, class_of, known_class, leaf, native, string};
+
+use crate::table::{Table, table};
+
+pub const TABLE: Table = table! {
+    "java/lang/Object" {
+        "getClass" => leaf!(get_class),
+        "hashCode" => leaf!(monitor::identity_hash),
+        "clone" => native!(clone),
+    }
+    "java/lang/System" {
+        "identityHashCode" => leaf!(identity_hash_code),
+    }
+    "java/lang/String" {
+        "intern" => leaf!(|_: &mut Context, this: Ref| string::intern(this)),
+    }
+    "java/lang/Float" {
+        "floatToRawIntBits" => leaf!(|_: &mut Context, value: f32| value.to_bits() as i32),
+        "intBitsToFloat" => leaf!(|_: &mut Context, bits: i32| f32::from_bits(bits as u32)),
+    }
+    "java/lang/Double" {
+        "doubleToRawLongBits" => leaf!(|_: &mut Context, value: f64| value.to_bits() as i64),
+        "longBitsToDouble" => leaf!(|_: &mut Context, bits: i64| f64::from_bits(bits as u64)),
+    }
+    "java/lang/StrictMath" {
+        "sqrt" => leaf!(|_: &mut Context, value: f64| value.sqrt()),
+    }
+    "java/lang/NullPointerException" {
+        "getExtendedNPEMessage" => leaf!(|_: &mut Context| Ref::NULL),
+    }
+};
+
+fn get_class(_: &mut Context, this: Ref) -> &'static Class {
+    class_of(this)
+}
+
+fn identity_hash_code(cx: &mut Context, object: Ref) -> i32 {
+    if object.is_null() { 0 } else { monitor::identity_hash(cx, object) }
+}
+
+fn clone(cx: &mut Context, this: Local) -> Result<Ref> {
+    if !known_class!("java/lang/Cloneable").is_instance(this) {
+        return Err(cx.throw(Exception::CloneNotSupported, class_of(this)));
+    }
+    cx.allocate_copy(this)
+}
