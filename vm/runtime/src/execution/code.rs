@@ -17,6 +17,8 @@ pub struct CompiledMethod {
     pub method: &'static Method,
     /// The executable addresses of the code.
     pub code: Range<usize>,
+    /// What the method needs below its link.
+    pub frame_bytes: usize,
     /// Sorted by return offset.
     pub sites: Box<[CallSite]>,
     pub scopes: Box<[Scope]>,
@@ -86,13 +88,18 @@ impl CompiledMethod {
         compiled
     }
 
+    #[inline]
+    pub fn containing(address: usize) -> &'static Self {
+        let compiled = code_map().cell(address).load(Ordering::Acquire);
+        // SAFETY: only `register` fills a cell, with a leaked method.
+        unsafe { compiled.as_ref() }.expect("code is registered before it runs")
+    }
+
     /// The method and the site of a return address in compiled code.
     #[inline]
     pub fn find(return_address: usize) -> (&'static Self, &'static CallSite) {
         // A call may be the last instruction, so that its return address is already the next method's.
-        let compiled = code_map().cell(return_address - 1).load(Ordering::Acquire);
-        // SAFETY: only `register` fills a cell, with a leaked method.
-        let compiled = unsafe { compiled.as_ref() }.expect("code is registered before it runs");
+        let compiled = Self::containing(return_address - 1);
         let offset = (return_address - compiled.code.start) as u32;
         match compiled.sites.binary_search_by_key(&offset, |site| site.return_offset) {
             Ok(index) => (compiled, &compiled.sites[index]),

@@ -5,6 +5,7 @@ use std::ptr;
 
 use weft_continuations::{self as guest, Exit, FrameLink, Top};
 
+use super::code::CompiledMethod;
 use super::frame::{HostFrame, MethodFrame, Saved};
 use super::unwind::{self, Unwound};
 use super::{ROUTINE_TAG, Routine};
@@ -110,23 +111,37 @@ fn run_compiled(cx: &mut Context, switch: Switch) -> Step {
             let routine = unsafe { std::mem::transmute::<usize, Routine>(callee.addr() & !ROUTINE_TAG) };
             routine(cx)
         }
-        // SAFETY: every other callee word is a method, and methods are never freed.
-        Exit::Called(callee) => Step::Call(unsafe { &*callee.cast::<Method>() }),
-        Exit::Polled => failed_check(cx),
+        Exit::Called(callee) => {
+            // SAFETY: every other callee word is a method, and methods are never freed.
+            let method = unsafe { &*callee.cast::<Method>() };
+            method.compiled_entry().map_or(Step::Call(method), |entry| failed_entry_check(cx, method, entry))
+        }
+        Exit::Polled => safepoint::poll(cx),
     }
 }
 
-/// A compiled method's entry check or loop poll has failed.
+/// A compiled method has turned a call away before its prologue: the stack is short, or the thread is polled.
 #[cold]
-fn failed_check(cx: &mut Context) -> Step {
-    // Measured at the compiled frame, so that a loop's poll agrees with the check at its method's entry.
-    let depth = cx.stack().used() - size_of::<FrameLink>() - guest::PRESERVING_FRAME_BYTES;
-    if depth > cx.continuation().max_bytes() {
+fn failed_entry_check(cx: &mut Context, method: &'static Method, entry: *const u8) -> Step {
+    let bytes = size_of::<FrameLink>() + CompiledMethod::containing(entry.addr()).frame_bytes;
+    if cx.stack().used() + bytes > cx.continuation().max_bytes() {
         return cx.throw_stack_overflow().into();
     }
-    match cx.make_room(0) {
+    if !cx.is_polled() {
+        return cx.make_room(bytes).map_or(Step::Throw, |()| Step::Call(method));
+    }
+    // The arguments wait out the poll in a frame, where the collector finds them.
+    let call_again = |cx: &mut Context, _, result: Result<Slot>| {
+        let (frame, method) = (cx.method_frame(), cx.method_frame().method());
+        (0..usize::from(method.argument_slots)).for_each(|slot| cx.port.arguments[slot] = frame.slot(slot).0);
+        cx.pop_frame();
+        result.map_or(Step::Throw, |_| Step::Call(method))
+    };
+    let Ok(frame) = cx.push_method_frame(method) else { return Step::Throw };
+    (0..usize::from(method.argument_slots)).for_each(|slot| frame.set_slot(slot, cx.arguments()[slot]));
+    match cx.then(call_again, Saved::NOTHING) {
         Ok(()) => safepoint::poll(cx),
-        Err(Thrown) => Step::Throw,
+        Err(Thrown) => call_again(cx, Saved::NOTHING, Err(Thrown)),
     }
 }
 

@@ -43,8 +43,14 @@ impl Context {
         if length > MAX_ARRAY_LENGTH {
             return Err(self.throw_out_of_memory("Requested array size exceeds VM limit"));
         }
-        let array = self.mutator.new_array(&array_class.shape, length as u32, Placement::Movable);
-        array.ok_or_else(|| self.throw_out_of_memory("Java heap space"))
+        self.try_allocate_array(array_class, length).ok_or_else(|| self.throw_out_of_memory("Java heap space"))
+    }
+
+    /// `None` where [`Context::allocate_array`] throws. It may collect.
+    #[inline]
+    pub fn try_allocate_array(&mut self, array_class: &'static Class, length: i32) -> Option<Ref> {
+        let length = (0..=MAX_ARRAY_LENGTH).contains(&length).then_some(length as u32)?;
+        self.mutator.new_array(&array_class.shape, length, Placement::Movable)
     }
 
     /// An array of `length` zeros or nulls.
