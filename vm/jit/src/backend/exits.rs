@@ -1,0 +1,130 @@
+//! The ways out to the interpreter. Each state has one exit, and each trap that uses it a stub that names the trap.
+
+use std::rc::Rc;
+
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{self, InstBuilder};
+use rustc_hash::FxHashMap;
+use weft_classfile::Kind;
+use weft_heap::Ref;
+use weft_runtime::Global;
+
+use super::lower::Lowering;
+use crate::Refusal;
+use crate::deoptimize::{self, FrameRecipe, MOST_VALUES, ObjectRecipe, Recipe, Site, Source};
+use crate::graph::{FrameShape, Op, Reason, StateId, Trap, Value};
+use crate::tiering::{Guess, Version};
+
+pub struct Exits {
+    version: &'static Version,
+    stubs: FxHashMap<StateId, Vec<(Guess, ir::Block)>>,
+    constants: FxHashMap<Ref, Global>,
+}
+
+impl Exits {
+    pub fn new(version: &'static Version) -> Self {
+        Self { version, stubs: FxHashMap::default(), constants: FxHashMap::default() }
+    }
+
+    /// The handle by which the code finds an object.
+    pub fn constant(&mut self, object: Ref) -> Global {
+        *self.constants.entry(object).or_insert_with(|| Global::new(object))
+    }
+}
+
+/// The parts of a recipe that its frames share.
+#[derive(Default)]
+struct Ingredients {
+    sources: FxHashMap<Value, Source>,
+    passed: Vec<Value>,
+    objects: Vec<ObjectRecipe>,
+}
+
+impl Lowering<'_> {
+    /// The block that a node goes to when it fails.
+    pub fn failure(&mut self, node: Value, trap: &Trap) -> ir::Block {
+        let (state, guess) = (self.graph[node].state.expect("a node that can fail has a state"), Guess::of(trap));
+        let stubs = self.exits.stubs.entry(state).or_default();
+        let is_alike = |other: &Guess| *other == guess || [other.reason, guess.reason] == [Reason::Throws; 2];
+        if let Some(&(_, stub)) = stubs.iter().rev().take(8).find(|(other, _)| is_alike(other)) {
+            return stub;
+        }
+        let stub = self.builder.create_block();
+        self.builder.set_cold_block(stub);
+        stubs.push((guess, stub));
+        stub
+    }
+
+    pub fn lower_exits(&mut self) -> Result<(), Refusal> {
+        for (state, stubs) in std::mem::take(&mut self.exits.stubs) {
+            let (recipe, passed) = self.recipe(state);
+            if passed.len() > MOST_VALUES {
+                return Err(Refusal::TooLarge);
+            }
+            let (recipe, version) = (&*Box::leak(Box::new(recipe)), self.exits.version);
+            let site = |this: &mut Self, (guess, stub)| {
+                this.enter(stub);
+                this.word(Box::into_raw(Box::new(Site { recipe, version, guess })).expose_provenance() as i64)
+            };
+            let site = if let [only] = stubs[..] {
+                site(self, only)
+            } else {
+                let exit = self.cold_block();
+                let chosen = self.builder.append_block_param(exit, I64);
+                for stub in stubs {
+                    let site = site(self, stub);
+                    self.builder.ins().jump(exit, &[site.into()]);
+                }
+                self.enter(exit);
+                chosen
+            };
+            self.path.loaded.clear();
+            let slots: Vec<_> = std::iter::once(site).chain(passed.iter().map(|&value| self.slot_of(value))).collect();
+            self.leave_by(deoptimize::routine, &slots);
+        }
+        Ok(())
+    }
+
+    /// How to rebuild a state, and the values that the exit must pass for that.
+    fn recipe(&mut self, state: StateId) -> (Recipe, Vec<Value>) {
+        let (state, mut ingredients) = (&self.graph.states[state], Ingredients::default());
+        let mut sources: Vec<Source> = state.values.iter().map(|&value| self.source(value, &mut ingredients)).collect();
+        let exception = if state.is_throwing { sources.pop() } else { None };
+        let shapes = std::iter::successors(Some(&state.frame), |shape| shape.caller.as_ref());
+        let frames = shapes.map(|shape: &Rc<FrameShape>| FrameRecipe {
+            method: shape.method.get(),
+            bci: shape.bci,
+            stack_depth: shape.stack_depth as u16,
+            monitor: if shape.has_monitor { sources.pop() } else { None },
+            slots: shape.slots.iter().copied().zip(sources.split_off(sources.len() - shape.slots.len())).collect(),
+        });
+        let frames = frames.collect();
+        let kinds = ingredients.passed.iter().map(|&value| self.graph[value].kind).collect();
+        (Recipe { frames, objects: ingredients.objects.into(), passed: kinds, exception }, ingredients.passed)
+    }
+
+    fn source(&mut self, value: Value, ingredients: &mut Ingredients) -> Source {
+        if let Some(&known) = ingredients.sources.get(&value) {
+            return known;
+        }
+        let node = &self.graph[value];
+        let source = match &node.op {
+            &Op::Constant(bits) if node.kind == Kind::Int => Source::Bits(u64::from(bits as u32)),
+            &Op::Constant(bits) => Source::Bits(bits as u64),
+            &Op::Object(object) => Source::Constant(self.exits.constant(object)),
+            Op::Virtual(layout) => {
+                let fields = layout.fields.iter().zip(&node.inputs);
+                let fields =
+                    fields.map(|(&(offset, kind), &field)| (offset, kind, self.source(field, ingredients))).collect();
+                ingredients.objects.push(ObjectRecipe { class: layout.class.get(), length: layout.length, fields });
+                Source::Object(ingredients.objects.len() as u32 - 1)
+            }
+            _ => {
+                ingredients.passed.push(value);
+                Source::Passed(ingredients.passed.len() as u32 - 1)
+            }
+        };
+        ingredients.sources.insert(value, source);
+        source
+    }
+}

@@ -1,0 +1,222 @@
+//! Dispatch and inlining.
+
+use std::rc::Rc;
+
+use weft_classfile::{Hints, Instruction, Kind};
+
+use super::Parser;
+use super::plan::Plan;
+use crate::Refusal;
+use crate::emit::Edge;
+use crate::graph::{COLD, Facts, OnNull, Op, Reason, Test, Value};
+use crate::world::{Callee, ClassId, MethodId};
+
+/// The most bytecode that is inlined at a site that is cold, that runs now and then, and that runs often.
+const TINY_BYTES: usize = 8;
+const SMALL_BYTES: usize = 35;
+const HOT_BYTES: usize = 325;
+const HOT_FREQUENCY: f32 = 0.2;
+/// A method that compiled to more machine code than this on its own is better shared.
+const LARGE_CODE_BYTES: usize = 2500;
+/// Once a graph has this many nodes, only tiny and forced methods are inlined, and then none.
+const NODE_BUDGET: usize = 2000;
+const FORCED_NODE_BUDGET: usize = 10_000;
+/// Forced methods do not count towards the first.
+const DEEPEST: usize = 12;
+const DEEPEST_FORCED: usize = 48;
+/// The share of a site's calls below which a receiver's class is not worth a test of its own.
+const LEAST_SHARE: f32 = 0.15;
+
+impl Parser<'_> {
+    pub(super) fn parse_invoke(&mut self, instruction: Instruction) -> Result<(), Refusal> {
+        let Some(callee) = self.method.resolved_call(self.bci, instruction) else {
+            self.deoptimize(Reason::Unresolved);
+            return Ok(());
+        };
+        let Callee { method, appendix, receiver_class, .. } = callee;
+        if method.is_static() && self.require_usable(method.holder()).is_none() {
+            self.deoptimize(Reason::Unresolved);
+            return Ok(());
+        }
+        let mut arguments = self.pop_slots(usize::from(method.argument_slots) - usize::from(appendix.is_some()));
+        arguments.extend(appendix.map(|appendix| self.emitter().object(appendix)));
+        if callee.has_receiver {
+            self.throw_if_zero(arguments[0]);
+        }
+        let result = if callee.dispatches {
+            let profile = self.method.receivers(self.bci);
+            self.dispatch(method, receiver_class, profile, &arguments)?
+        } else {
+            self.require_class(arguments.first(), receiver_class);
+            self.call(method, &arguments)?
+        };
+        self.push(result);
+        Ok(())
+    }
+
+    /// The verifier does not check interface types, so calls do.
+    fn require_class(&mut self, receiver: Option<&Value>, class: Option<ClassId>) {
+        if let (Some(&receiver), Some(class)) = (receiver, class) {
+            let is_instance = self.emitter().emit(Op::IsInstance(class, OnNull::Impossible), Kind::Int, &[receiver]);
+            self.guard(is_instance, true, Reason::Throws);
+        }
+    }
+
+    /// A call that selects its target. `profile` has the likely classes of the receiver with their shares.
+    fn dispatch(
+        &mut self,
+        method: MethodId,
+        required: Option<ClassId>,
+        mut profile: Vec<(ClassId, f32)>,
+        arguments: &[Value],
+    ) -> Result<Value, Refusal> {
+        let (receiver, facts) = (arguments[0], self.shared.emitter.facts(arguments[0]));
+        let is_complete = profile.iter().map(|row| row.1).sum::<f32>() > 0.9999 && self.may_guess(Reason::Class);
+        if let Some(class) = facts.exact_class() {
+            profile = vec![(class, 1.0)];
+        }
+        let admits = |bound: Option<ClassId>, class: ClassId| bound.is_none_or(|bound| class.is_subtype_of(bound));
+        profile.retain(|&(class, _)| admits(facts.class.filter(|bound| !bound.is_interface()), class));
+        let selections =
+            profile.iter().filter(|&&(class, share)| admits(required, class) && (is_complete || share >= LEAST_SHARE));
+        let mut rows: Vec<_> =
+            selections.filter_map(|&(class, share)| Some((class, share, class.select(method)?))).collect();
+        let is_complete = is_complete && rows.len() == profile.len();
+
+        // One test of the selected method covers every class that inherits it.
+        if rows.len() != 1 && method.has_one_implementation() && self.may_guess(Reason::Class) {
+            let (selected, expected) =
+                (self.select(method, receiver), self.emitter().constant(Kind::Long, method.address()));
+            let is_expected = self.emitter().test(Test::Equal, selected, expected);
+            self.guard(is_expected, true, Reason::Class);
+            return self.call(method, arguments);
+        }
+        if self.shared.emitter.frequency() < COLD && rows.len() > 1 {
+            rows.clear();
+        }
+
+        let (mut results, mut remaining) = (Vec::new(), 1.0f32);
+        for (index, &(class, share, target)) in rows.iter().enumerate() {
+            let has_class = self.emitter().has_class(receiver, class);
+            let mut others = None;
+            if is_complete && index + 1 == rows.len() {
+                self.guard(has_class, true, Reason::Class);
+            } else {
+                let [matched, unmatched] = self.emitter().branch(has_class, (share / remaining).clamp(0.01, 0.99));
+                self.emitter().resume(matched);
+                others = unmatched;
+            }
+            let result = self.call(target, arguments)?;
+            results.extend(self.emitter().suspend().map(|path| Edge { path, values: vec![Some(result)] }));
+            self.emitter().resume(others);
+            remaining = (remaining - share).max(0.01);
+        }
+        // Selection itself proves that the receiver has the interface that declares the method.
+        self.require_class(Some(&receiver), required.filter(|&class| class != method.holder()));
+        let selected = self.select(method, receiver);
+        if method.holder().is_interface() {
+            self.throw_if_zero(selected);
+        }
+        let result = self.emit_call(selected, method.result, arguments)?;
+        results.extend(self.emitter().suspend().map(|path| Edge { path, values: vec![Some(result)] }));
+        Ok(self.merge_results(results, method.result))
+    }
+
+    fn select(&mut self, method: MethodId, receiver: Value) -> Value {
+        let class = self.emitter().emit(Op::ClassOf, Kind::Int, &[receiver]);
+        self.emitter().emit(Op::Dispatch(method), Kind::Long, &[class])
+    }
+
+    pub(super) fn merge_results(&mut self, mut results: Vec<Edge>, kind: Kind) -> Value {
+        if kind == Kind::Void {
+            results.iter_mut().for_each(|edge| edge.values.clear());
+        }
+        let merged = self.emitter().merge(results).pop().flatten();
+        merged.unwrap_or_else(|| self.emitter().constant(kind.on_stack(), 0))
+    }
+
+    /// A call whose target is known. The result of a `void` method is of kind `Void`.
+    pub(super) fn call(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
+        let kind = method.result;
+        if !self.shared.emitter.is_reachable() {
+            return Ok(self.emitter().constant(kind.on_stack(), 0));
+        }
+        if let Some(result) = self.intrinsic(method, arguments)? {
+            return Ok(result);
+        }
+        if let Some((callee, count)) =
+            method.linked_target(arguments.len(), |index| self.shared.emitter.known_object(arguments[index]))
+        {
+            let arguments = &arguments[..count];
+            if callee.has_receiver {
+                self.throw_if_zero(arguments[0]);
+            }
+            return match callee.dispatches {
+                true => self.dispatch(callee.method, None, Vec::new(), arguments),
+                false => self.call(callee.method, arguments),
+            };
+        }
+        match self.plan_inlining(method) {
+            Some(plan) => self.inline(method, plan, arguments),
+            None => self.call_out_of_line(method, arguments),
+        }
+    }
+
+    pub(super) fn call_out_of_line(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
+        if method.is_leaf() {
+            let kind = method.result;
+            return Ok(self.emitter().emit_with(
+                Op::LeafMethod(method),
+                kind.on_stack(),
+                arguments,
+                Facts::of_kind(kind),
+            ));
+        }
+        let callee = self.emitter().constant(Kind::Long, method.address());
+        self.emit_call(callee, method.result, arguments)
+    }
+
+    pub(super) fn emit_call(&mut self, callee: Value, result: Kind, arguments: &[Value]) -> Result<Value, Refusal> {
+        let (op, inputs) = (Op::Call(self.position()), [&[callee], arguments].concat());
+        let value = self.emitter().emit_with(op, result.on_stack(), &inputs, Facts::of_kind(result));
+        self.catch()?;
+        Ok(value)
+    }
+
+    fn plan_inlining(&mut self, method: MethodId) -> Option<Rc<Plan>> {
+        let refusing = Hints::DONT_INLINE | Hints::RESERVED_STACK_ACCESS;
+        if !method.is_bytecode() || method.hints.intersects(refusing) || !method.sites().was_reached(0) {
+            return None;
+        }
+        let is_forced = |method: MethodId| method.hints.intersects(Hints::FORCE_INLINE | Hints::LAMBDA_FORM_COMPILED);
+        let (position, bytes) = (self.position(), method.code().bytecode().len());
+        let (nodes, frequency) = (self.shared.emitter.graph.nodes.len(), self.shared.emitter.frequency());
+        let is_worth_it = if is_forced(method) || bytes <= TINY_BYTES {
+            nodes < FORCED_NODE_BUDGET && (frequency >= COLD / 10.0 || bytes <= TINY_BYTES)
+        } else {
+            let is_hot = frequency >= HOT_FREQUENCY && bytes <= HOT_BYTES;
+            (is_hot || (frequency >= COLD && bytes <= SMALL_BYTES))
+                && nodes < NODE_BUDGET
+                && crate::tiering::code_bytes(method) < LARGE_CODE_BYTES
+                && position.chain().filter(|position| !is_forced(position.method)).count() < DEEPEST
+        };
+        let recursions = position.chain().filter(|position| position.method == method).count();
+        let may_recurse = recursions < 2 || method.hints.contains(Hints::LAMBDA_FORM_COMPILED);
+        if !is_worth_it || !may_recurse || position.chain().count() >= DEEPEST_FORCED {
+            return None;
+        }
+        self.shared.plans.entry(method).or_insert_with(|| Plan::new(method, 0).ok().map(Rc::new)).clone()
+    }
+
+    fn inline(&mut self, method: MethodId, plan: Rc<Plan>, arguments: &[Value]) -> Result<Value, Refusal> {
+        let caller = self.as_caller();
+        let mut callee = Parser::new(self.shared, method, plan, Some(caller));
+        callee.enter_method(arguments);
+        callee.parse()?;
+        let Parser { returns, throws, .. } = callee;
+        if let [Some(exception)] = self.emitter().merge(throws)[..] {
+            self.throw(exception)?;
+        }
+        Ok(self.merge_results(returns, method.result))
+    }
+}

@@ -1,0 +1,81 @@
+//! One compilation, from bytecode to registered code.
+
+use std::io;
+use std::time::Instant;
+
+use weft_runtime::Context;
+use weft_runtime::execution::code::{self, CompiledMethod};
+
+use crate::backend::{Backend, MachineCode};
+use crate::build::{Request, build};
+use crate::memory::CodeMemory;
+use crate::optimize::optimize;
+use crate::tiering::Version;
+use crate::{Refusal, switches};
+
+pub struct Pipeline {
+    /// Made for the first method.
+    backend: Option<Box<Backend>>,
+    memory: CodeMemory,
+}
+
+/// Code that is ready to run.
+pub struct Installed {
+    /// Checks the stack, and then goes on at `body`.
+    pub entry: usize,
+    pub body: usize,
+    pub frame_bytes: usize,
+    pub bytes: usize,
+}
+
+impl Pipeline {
+    pub fn new() -> io::Result<Self> {
+        let memory = CodeMemory::reserve()?;
+        code::set_region(memory.region())?;
+        Ok(Self { backend: None, memory })
+    }
+
+    /// The calling thread is running, and holds off collections while it works on a graph. With `cx`, it lets them go
+    /// on while Cranelift runs, which is most of the time.
+    pub(crate) fn compile(
+        &mut self,
+        request: Request,
+        version: &'static Version,
+        cx: Option<&mut Context>,
+    ) -> Result<Installed, Refusal> {
+        let (started, method) = (Instant::now(), request.method);
+        let backend = match &mut self.backend {
+            Some(backend) => backend,
+            none => none.insert(Box::new(Backend::new()?)),
+        };
+        let graph = optimize(build(request)?);
+        let is_printed = switches().prints(method);
+        if is_printed {
+            eprintln!("{method:?}\n{graph}");
+        }
+        let lowered = backend.lower(&graph, version)?;
+        let lowering_time = started.elapsed();
+        let MachineCode { bytes, entry_offset, body_offset, frame_bytes, sites, scopes, references } = match cx {
+            Some(cx) => cx.stopped(|| backend.finish(&lowered, is_printed))?,
+            None => backend.finish(&lowered, is_printed)?,
+        };
+
+        let code = self.memory.install(&bytes).ok_or(Refusal::Full)?;
+        let installed = Installed {
+            entry: code.start + entry_offset,
+            body: code.start + body_offset,
+            frame_bytes,
+            bytes: bytes.len(),
+        };
+        let entered = request.loop_entry.map_or(String::new(), |bci| format!("@{bci}"));
+        switches().log(format_args!(
+            "compiled {:x} {:x} {method:?}{entered}, frame {frame_bytes}, graph {lowering_time:.1?}, all {:.1?}",
+            code.start,
+            code.len(),
+            started.elapsed()
+        ));
+        let (sites, scopes, references) = (sites.into(), scopes.into(), references.into());
+        CompiledMethod { method: method.get(), code, frame_bytes, sites, scopes, references }.register();
+        Ok(installed)
+    }
+}

@@ -1,0 +1,60 @@
+//! The methods that wait to be compiled, and the OS thread that compiles them.
+
+use std::sync::atomic::Ordering;
+
+use parking_lot::{Condvar, Mutex};
+use weft_classfile::Bci;
+use weft_runtime::{Context, Thread, fatal};
+
+use crate::pipeline::Pipeline;
+use crate::tiering::Record;
+
+/// Inlining recurses, and so does Cranelift.
+const STACK_BYTES: usize = 16 << 20;
+
+type Task = (&'static Record, Option<Bci>);
+
+pub struct Queue {
+    tasks: Mutex<Vec<Task>>,
+    has_tasks: Condvar,
+    /// Waits here for the thread, which a short program never starts.
+    pipeline: Mutex<Option<Pipeline>>,
+}
+
+impl Queue {
+    pub fn new(pipeline: Pipeline) -> Self {
+        Self { tasks: Mutex::default(), has_tasks: Condvar::new(), pipeline: Mutex::new(Some(pipeline)) }
+    }
+
+    pub fn push(&'static self, record: &'static Record, loop_entry: Option<Bci>) {
+        record.demand.store(0, Ordering::Relaxed);
+        self.tasks.lock().push((record, loop_entry));
+        self.has_tasks.notify_one();
+        if let Some(pipeline) = self.pipeline.lock().take() {
+            let thread = std::thread::Builder::new().name("weft-compiler".into()).stack_size(STACK_BYTES);
+            if let Err(error) = thread.spawn(|| self.serve(pipeline)) {
+                eprintln!("weft: the compiler's thread cannot start, so all code is interpreted: {error}");
+            }
+        }
+    }
+
+    /// Waits for a task, and takes the one that the interpreter has missed most.
+    fn pop(&self) -> Task {
+        let mut tasks = self.tasks.lock();
+        loop {
+            match (0..tasks.len()).rev().max_by_key(|&index| tasks[index].0.demand.load(Ordering::Relaxed)) {
+                Some(index) => return tasks.remove(index),
+                None => self.has_tasks.wait(&mut tasks),
+            }
+        }
+    }
+
+    fn serve(&self, mut pipeline: Pipeline) {
+        let cx = Context::attach(Thread::allocate())
+            .unwrap_or_else(|error| fatal(format_args!("the compiler cannot start: {error}")));
+        loop {
+            let (record, loop_entry) = cx.stopped(|| self.pop());
+            record.compile(loop_entry, &mut pipeline, Some(cx));
+        }
+    }
+}

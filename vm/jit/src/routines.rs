@@ -1,0 +1,86 @@
+//! What compiled code calls when its fast path fails. Each only unpacks its arguments for the runtime.
+
+use std::ptr;
+
+use weft_heap::{Placement, Ref};
+use weft_runtime::thread::monitor;
+use weft_runtime::{Body, Class, Context, Method, Slot, Step};
+
+use crate::world::ClassId;
+
+fn class_in(slot: Slot) -> &'static Class {
+    ClassId::at(slot.get::<i32>().into()).get()
+}
+
+/// `(class, length)`. Gives null if memory is out, so that the interpreter tries again and throws.
+pub fn allocate(cx: &mut Context) -> Step {
+    let (class, length) = (class_in(cx.arguments()[0]), cx.arguments()[1].get::<i32>());
+    let object = if class.is_array() {
+        cx.try_allocate_array(class, length)
+    } else {
+        cx.mutator.new_instance(&class.shape, Placement::Movable)
+    };
+    Step::Return(object.unwrap_or(Ref::NULL).into())
+}
+
+/// `(class, dimensions, lengths...)`.
+pub fn new_multi_array(cx: &mut Context) -> Step {
+    let [class, dimensions, lengths @ ..] = cx.arguments();
+    let lengths: Vec<i32> = lengths[..dimensions.get::<i32>() as usize].iter().map(|length| length.get()).collect();
+    cx.allocate_multi_array(class_in(*class), &lengths).map(Slot::from).into()
+}
+
+pub fn enter_monitor(cx: &mut Context) -> Step {
+    monitor::enter(cx, cx.arguments()[0].reference())
+}
+
+/// Gives whether the thread owned the monitor.
+pub fn exit_monitor(cx: &mut Context) -> Step {
+    Step::Return(Slot::of(monitor::try_exit(cx, cx.arguments()[0].reference())))
+}
+
+pub fn throw(cx: &mut Context) -> Step {
+    cx.throw_object(cx.arguments()[0].reference()).into()
+}
+
+pub extern "C" fn run_leaf(cx: &mut Context, method: &'static Method) -> Slot {
+    let Body::Leaf(leaf) = method.body else { unreachable!("{method} is not a leaf") };
+    let arguments = cx.arguments().as_ptr();
+    // SAFETY: a leaf calls no Java code, so nothing overwrites the arguments while it reads them.
+    leaf(cx, unsafe { std::slice::from_raw_parts(arguments, method.argument_slots.into()) })
+}
+
+pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
+    dividend % divisor
+}
+
+pub extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
+    dividend % divisor
+}
+
+/// A leaf that is called with every register preserved. It finds a second word in the first of `Port::arguments`, and
+/// leaves its answer there.
+pub type Question = extern "C" fn(&mut Context, Slot);
+
+/// `(object, address of the slot)`.
+pub extern "C" fn remember(cx: &mut Context, object: Slot) {
+    let slot = ptr::with_exposed_provenance_mut(cx.port.arguments[0] as usize);
+    weft_heap::write_barrier_slow(&cx.mutator, object.reference(), slot);
+}
+
+/// `(class, target)`.
+pub extern "C" fn is_subtype(cx: &mut Context, class: Slot) {
+    cx.port.arguments[0] = class_in(class).is_subtype_of(class_in(cx.arguments()[0])).into();
+}
+
+pub extern "C" fn is_usable(cx: &mut Context, class: Slot) {
+    cx.port.arguments[0] = class_in(class).is_usable_by(cx).into();
+}
+
+/// `(class, method)`. Gives zero if the call must throw.
+pub extern "C" fn select(cx: &mut Context, class: Slot) {
+    // SAFETY: compiled code passes the address of a method, and methods are never freed.
+    let method = unsafe { &*ptr::with_exposed_provenance::<Method>(cx.port.arguments[0] as usize) };
+    let selected = class_in(class).try_select(method);
+    cx.port.arguments[0] = selected.map_or(0, |selected| ptr::from_ref(selected).expose_provenance() as u64);
+}

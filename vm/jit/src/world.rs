@@ -1,0 +1,298 @@
+//! What the compiler may know of the running program. It only looks: it loads, links and initialises nothing.
+
+use std::fmt;
+use std::ops::Deref;
+use std::ptr;
+
+use weft_classfile::{AccessFlags, Bci, Constant, Hints, Instruction, InvokeKind, Kind};
+use weft_heap::Ref;
+use weft_runtime::class::State;
+use weft_runtime::resolve::{self, Loaded, Resolved, linker};
+use weft_runtime::{Body, Class, Dispatch, Field, Method, Slot, class_of, known_class, known_field, object};
+
+use crate::graph::{Access, Constancy, Order, Place};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ClassId(&'static Class);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct MethodId(pub &'static Method);
+
+/// A field instruction, linked.
+pub struct FieldUse {
+    pub holder: ClassId,
+    pub access: Access,
+    pub is_final: bool,
+}
+
+/// A call instruction, linked.
+#[derive(Clone, Copy)]
+pub struct Callee {
+    pub method: MethodId,
+    pub has_receiver: bool,
+    /// Whether the receiver's class selects the method that runs.
+    pub dispatches: bool,
+    /// An interface that the receiver must be checked against.
+    pub receiver_class: Option<ClassId>,
+    pub appendix: Option<Ref>,
+}
+
+impl Callee {
+    fn of(method: &'static Method, dispatches: bool) -> Self {
+        let dispatches = dispatches && method.dispatch != Dispatch::Direct;
+        Self {
+            method: MethodId(method),
+            has_receiver: !method.is_static(),
+            dispatches,
+            receiver_class: None,
+            appendix: None,
+        }
+    }
+}
+
+/// The bits of a value in an object, as `Op::Constant` holds them.
+pub fn read(object: Ref, offset: usize, kind: Kind) -> i64 {
+    assert!(offset < object.size(), "a {} has no field at {offset}", class_of(object));
+    // SAFETY: verified code reads only fields that its object has.
+    let slot = unsafe { object::load(object, offset, kind) };
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+    slot.0 as i64
+}
+
+pub fn referent_offset() -> u32 {
+    known_field!(Ref, "java/lang/ref/Reference", "referent").field().offset
+}
+
+impl ClassId {
+    pub fn of(object: Ref) -> Self {
+        Self(class_of(object))
+    }
+
+    /// The class at an address that [`ClassId::address`] gave.
+    pub fn at(address: i64) -> Self {
+        // SAFETY: a graph has a class's address only from `address` or from a header, and classes are never freed.
+        Self(unsafe { &*ptr::with_exposed_provenance(address as usize) })
+    }
+
+    /// The class that an object stands for, if it is a `Class`.
+    pub fn of_mirror(object: Ref) -> Option<Self> {
+        (object.shape().kind() == weft_heap::Kind::Mirror).then(|| Self(Class::from_mirror(object)))
+    }
+
+    pub fn object() -> Self {
+        Self(known_class!("java/lang/Object").get())
+    }
+
+    pub fn of_mirrors() -> Self {
+        Self(known_class!("java/lang/Class").get())
+    }
+
+    pub fn primitive_array(element: Kind) -> Self {
+        Self(Class::primitive_array(element))
+    }
+
+    pub fn get(self) -> &'static Class {
+        self.0
+    }
+
+    pub fn address(self) -> i32 {
+        ptr::from_ref(self.0).expose_provenance() as i32
+    }
+
+    pub fn is_object(self) -> bool {
+        self == Self::object()
+    }
+
+    pub fn is_initializing(self) -> bool {
+        self.state() == State::Initializing
+    }
+
+    pub fn is_subtype_of(self, other: Self) -> bool {
+        self.0.is_subtype_of(other.0)
+    }
+
+    /// Now or ever.
+    pub fn has_no_subtypes(self) -> bool {
+        let element = self.0.element();
+        element.is_primitive() || element.flags.contains(AccessFlags::FINAL)
+    }
+
+    pub fn component(self) -> Option<Self> {
+        self.0.component().map(Self)
+    }
+
+    pub fn array_class(self) -> Option<Self> {
+        self.existing_array_class().map(Self)
+    }
+
+    /// What a call of `method` runs on an instance of this class, unless the call throws.
+    pub fn select(self, method: MethodId) -> Option<MethodId> {
+        let selected = self.is_subtype_of(method.holder()).then(|| self.0.try_select(method.0).ok())?;
+        selected.map(MethodId)
+    }
+}
+
+impl MethodId {
+    pub fn get(self) -> &'static Method {
+        self.0
+    }
+
+    pub fn address(self) -> i64 {
+        ptr::from_ref(self.0).expose_provenance() as i64
+    }
+
+    pub fn holder(self) -> ClassId {
+        ClassId(self.class)
+    }
+
+    pub fn is_leaf(self) -> bool {
+        matches!(self.body, Body::Leaf(_))
+    }
+
+    /// Among the classes loaded so far.
+    pub fn has_one_implementation(self) -> bool {
+        matches!(self.dispatch, Dispatch::Virtual(_)) && !self.is_abstract() && !self.is_overridden()
+    }
+
+    pub fn resolved_class(self, index: u16) -> Option<ClassId> {
+        match resolve::peek(self.class, index)? {
+            Resolved::Class(class) => Some(ClassId(class)),
+            _ => None,
+        }
+    }
+
+    /// The kind and bits of what `ldc` loads.
+    pub fn resolved_constant(self, index: u16) -> Option<(Kind, i64)> {
+        let constant = self.class.rom()?.constant(index);
+        let (kind, slot) = match (constant, resolve::peek(self.class, index)) {
+            (Constant::Integer(value), _) => (Kind::Int, Slot::of(value)),
+            (Constant::Long(value), _) => (Kind::Long, Slot::of(value)),
+            (Constant::Float(value), _) => (Kind::Float, Slot::of(value)),
+            (Constant::Double(value), _) => (Kind::Double, Slot::of(value)),
+            (_, Some(Resolved::Class(class))) => (Kind::Reference, class.mirror().into()),
+            (_, Some(Resolved::Constant(Loaded::Reference(object)))) => (Kind::Reference, object.get().into()),
+            (Constant::Dynamic(dynamic), Some(&Resolved::Constant(Loaded::Primitive(slot)))) => {
+                (dynamic.descriptor.as_field_type().kind(), slot)
+            }
+            _ => return None,
+        };
+        Some((kind, slot.0 as i64))
+    }
+
+    pub fn resolved_field(self, index: u16, is_static: bool, is_put: bool) -> Option<FieldUse> {
+        let &Resolved::Field(field) = resolve::peek(self.class, index)? else { return None };
+        resolve::check_field_use(self.0, field, is_static, is_put).ok()?;
+        let place = Place::Field { offset: field.offset, constancy: constancy(field) };
+        let order = if field.is_volatile() { Order::Volatile } else { Order::Plain };
+        Some(FieldUse {
+            holder: ClassId(field.class),
+            access: Access { kind: field.kind, place, order },
+            is_final: field.is_final(),
+        })
+    }
+
+    pub fn resolved_call(self, bci: Bci, instruction: Instruction) -> Option<Callee> {
+        let (kind, target) = match instruction {
+            Instruction::Invoke(kind, index) => match resolve::peek(self.class, index)? {
+                Resolved::Method(target) => (kind, target),
+                _ => return None,
+            },
+            _ => (InvokeKind::Static, resolve::peek_call_site(self.0, bci)?),
+        };
+        let method = resolve::bind_call(self.class, kind, target).ok()?;
+        let receiver_class = match kind {
+            _ if target.is_adapter => None,
+            InvokeKind::Interface => Some(target.named),
+            InvokeKind::Special if self.class.is_interface() => Some(self.class),
+            _ => None,
+        };
+        Some(Callee {
+            has_receiver: kind != InvokeKind::Static,
+            receiver_class: receiver_class.map(ClassId),
+            appendix: target.appendix.map(|appendix| appendix.get()),
+            ..Callee::of(method, !target.is_adapter && matches!(kind, InvokeKind::Virtual | InvokeKind::Interface))
+        })
+    }
+
+    /// The classes that a call which dispatches has seen, each with its share of the calls, the commonest first.
+    pub fn receivers(self, bci: Bci) -> Vec<(ClassId, f32)> {
+        // SAFETY: the callers ask only about a call whose `Callee` dispatches.
+        let Some(profile) = (unsafe { self.sites().type_profile(bci) }) else { return Vec::new() };
+        let mut rows: Vec<_> = profile.classes().map(|(class, count)| (ClassId(class), count as f32)).collect();
+        let total = rows.iter().map(|row| row.1).sum::<f32>() + profile.others() as f32;
+        rows.iter_mut().for_each(|row| row.1 /= total.max(1.0));
+        rows.sort_by(|a, b| b.1.total_cmp(&a.1));
+        rows
+    }
+
+    /// Of a method handle's linker whose handle or member is constant: what it calls, and with how many arguments.
+    pub fn linked_target(self, count: usize, constant: impl Fn(usize) -> Option<Ref>) -> Option<(Callee, usize)> {
+        let Body::Linker(_) = self.body else { return None };
+        let dispatches = match self.name.bytes() {
+            b"invokeBasic" => return Some((Callee::of(linker::entry_of(constant(0)?)?, false), count)),
+            b"linkToStatic" | b"linkToSpecial" => false,
+            b"linkToVirtual" | b"linkToInterface" => true,
+            _ => return None,
+        };
+        Some((Callee::of(linker::target_of(constant(count - 1)?)?, dispatches), count - 1))
+    }
+}
+
+/// JDK packages that do not change their final fields behind the compiler's back.
+const TRUSTED_PACKAGES: [&[u8]; 6] = [
+    b"java/lang",
+    b"java/lang/invoke",
+    b"sun/invoke",
+    b"java/lang/foreign",
+    b"jdk/internal/foreign",
+    b"jdk/internal/reflect",
+];
+
+fn constancy(field: &Field) -> Constancy {
+    let class = field.class;
+    let is_changed_by_the_vm = class.loader.is_boot()
+        && match class.name.bytes() {
+            b"java/lang/System" => field.is_static() && matches!(field.name().bytes(), b"in" | b"out" | b"err"),
+            b"java/lang/invoke/CallSite" => field.name() == "target",
+            _ => false,
+        };
+    let is_trusted = class.loader.is_boot()
+        && (TRUSTED_PACKAGES.contains(&class.package()) || class.name.bytes().ends_with(b"FieldUpdaterImpl"));
+    if is_changed_by_the_vm || (field.is_static() && !class.is_initialized()) {
+        Constancy::Mutable
+    } else if field.rom.hints().contains(Hints::STABLE) {
+        Constancy::Stable(field.descriptor().as_field_type().dimensions() as u8)
+    } else if field.is_trusted_final() || (field.is_final() && is_trusted) {
+        Constancy::Final
+    } else {
+        Constancy::Mutable
+    }
+}
+
+impl Deref for ClassId {
+    type Target = Class;
+
+    fn deref(&self) -> &Class {
+        self.0
+    }
+}
+
+impl Deref for MethodId {
+    type Target = Method;
+
+    fn deref(&self) -> &Method {
+        self.0
+    }
+}
+
+impl fmt::Debug for ClassId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for MethodId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.class, self.name)
+    }
+}
