@@ -64,7 +64,7 @@ impl Lowering<'_> {
     /// A value as the integer that memory holds.
     fn stored_bits(&mut self, value: Value, kind: Kind) -> ir::Value {
         let value = self.get(value);
-        let (bits, stored) = (self.to_bits(value), type_of(kind).as_int());
+        let (bits, stored) = (self.bits_of(value), type_of(kind).as_int());
         if self.type_of_value(bits) == stored { bits } else { self.builder.ins().ireduce(stored, bits) }
     }
 

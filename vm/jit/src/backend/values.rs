@@ -113,7 +113,7 @@ impl Lowering<'_> {
     /// A value as the calling convention passes it.
     pub fn slot_of(&mut self, value: Value) -> ir::Value {
         let value = self.get(value);
-        let bits = self.to_bits(value);
+        let bits = self.bits_of(value);
         if self.type_of_value(bits) == I64 { bits } else { self.builder.ins().uextend(I64, bits) }
     }
 
@@ -122,7 +122,7 @@ impl Lowering<'_> {
         self.cast(bits, type_of(kind))
     }
 
-    pub fn to_bits(&mut self, value: ir::Value) -> ir::Value {
+    pub fn bits_of(&mut self, value: ir::Value) -> ir::Value {
         self.cast(value, self.type_of_value(value).as_int())
     }
 
