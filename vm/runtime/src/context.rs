@@ -14,7 +14,7 @@ use weft_metrics::PinReason;
 
 use crate::memory::handle::Locals;
 use crate::thread::safepoint::{self, Gate};
-use crate::thread::{Continuation, Suspension};
+use crate::thread::{Continuation, OsThread, Suspension};
 use crate::{Loader, Local, Result, Slot, Thread, ToRef, vm};
 
 /// What Rust and C may use of an OS thread's own stack between two checks.
@@ -37,6 +37,7 @@ pub struct Context {
     pub locals: Locals,
     pub(crate) gate: Gate,
     pub(crate) suspension: Suspension,
+    pub(crate) os_thread: OsThread,
     pub(crate) pin_reason: PinReason,
     pub(crate) is_out_of_memory: bool,
     /// The continuations that have run here since the last collection.
@@ -79,6 +80,7 @@ impl Context {
             locals: Locals::new()?,
             gate: Gate::default(),
             suspension: Suspension::default(),
+            os_thread: OsThread::new(),
             pin_reason: PinReason::Native,
             is_out_of_memory: false,
             remembered: Vec::new(),

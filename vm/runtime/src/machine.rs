@@ -76,6 +76,7 @@ impl Vm {
         compiler: Option<&'static dyn Compiler>,
         natives: Natives,
     ) -> Result<&'static mut Context, StartError> {
+        crate::thread::start_scheduler(&options.scheduling)?;
         let boot_path = BootPath::open(&options)?;
         let memory = options.memory;
         let sizes = weft_heap::Options {

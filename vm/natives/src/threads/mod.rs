@@ -1,3 +1,32 @@
-//! The `threads` natives.
+//! Threads, monitors, and the sockets of virtual threads.
+//!
+//! A virtual thread is the JDK's `BoundVirtualThread`, which reaches the same natives as a platform thread, mounted on
+//! weft's scheduler. One that is given a scheduler of its own is the JDK's `VirtualThread`, and runs as it is written.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `object` | a `java.lang.Thread` and its record |
+//! | `platform` | the start and end of platform threads |
+//! | `virtual_threads` | the same for virtual threads |
+//! | `waits` | yield, sleep, park, join, `wait` and interrupts |
+//! | `inspect` | states, lists and stack traces of threads |
 
-pub(crate) const TABLES: &[crate::table::Table] = &[];
+mod inspect;
+mod object;
+mod platform;
+mod virtual_threads;
+mod waits;
+
+use weft_runtime::continuations::StackPool;
+use weft_runtime::metrics::Snapshot;
+use weft_runtime::thread::scheduler;
+
+pub use self::platform::{attach_current, create_main_thread, detach_current, end_main_thread, start_platform};
+use crate::table::Table;
+
+pub const TABLES: &[Table] = &[object::TABLE, platform::TABLE, virtual_threads::TABLE, waits::TABLE, inspect::TABLE];
+
+/// The scheduler's series, and the size of the stacks. It waits for no Java thread.
+pub fn snapshot() -> Snapshot {
+    Snapshot { stack_bytes: StackPool::usage().bytes as u64, ..scheduler().snapshot() }
+}

@@ -49,6 +49,7 @@ fn saved(class: &'static Class) -> Saved {
 
 /// The step that initialises `class`. It hands nothing to the top frame once the class is usable.
 pub fn initialize(cx: &mut Context, class: &'static Class) -> Step {
+    cx.thread().awaits_class.set(false);
     if class.link(cx).is_err() {
         return Step::Throw;
     }
@@ -64,6 +65,7 @@ pub fn initialize(cx: &mut Context, class: &'static Class) -> Step {
         None => {
             in_progress.insert(class, Progress::Running { by: cx.thread(), waiters: Vec::new() });
             class.set_state(State::Initializing);
+            cx.thread().initializations.update(|count| count + 1);
             drop(in_progress);
             let prepared = set_constants(cx, class).map(|()| Slot::VOID);
             next_supertype(cx, saved(class), prepared)
@@ -71,6 +73,7 @@ pub fn initialize(cx: &mut Context, class: &'static Class) -> Step {
         Some(Progress::Running { by, .. }) if ptr::eq(*by, cx.thread()) => Step::CONTINUE,
         Some(Progress::Running { waiters, .. }) => {
             waiters.push(cx.thread());
+            cx.thread().awaits_class.set(true);
             drop(in_progress);
             let again = |cx: &mut Context, saved: Saved, _| initialize(cx, Class::from_mirror(saved.object));
             cx.then(again, saved(class)).map_or(Step::Throw, |()| cx.suspend(Suspension::until_woken(Cause::Wait)))
@@ -182,6 +185,7 @@ fn describe_failure(cx: &mut Context, exception: Local) -> Result<Local> {
 
 /// Ends the initialisation, well if there is no `failure`, and wakes those who wait for it.
 fn settle(cx: &mut Context, class: &'static Class, failure: Option<Progress>) {
+    cx.thread().initializations.update(|count| count - 1);
     let mut in_progress = IN_PROGRESS.lock();
     class.set_state(if failure.is_some() { State::Failed } else { State::Initialized });
     let running = match failure {

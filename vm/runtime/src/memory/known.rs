@@ -122,6 +122,12 @@ impl<T> KnownField<T> {
 }
 
 impl<T: Primitive> KnownField<T> {
+    /// For an atomic access. It goes stale as the reference does.
+    #[inline]
+    pub fn address(&self, object: Ref) -> *mut T {
+        object.field_address(self.offset_in(object, T::KIND)).cast()
+    }
+
     /// With no ordering, even if the field is volatile.
     #[inline]
     pub fn get(&self, object: impl ToRef) -> T {
@@ -136,14 +142,6 @@ impl<T: Primitive> KnownField<T> {
         let object = object.to_ref();
         // SAFETY: as in `get`.
         unsafe { object.store(self.offset_in(object, T::KIND), value) }
-    }
-}
-
-impl KnownField<bool> {
-    /// For atomic access. It goes stale as the reference does.
-    #[inline]
-    pub fn address(&self, object: Ref) -> *mut bool {
-        object.field_address(self.offset_in(object, Kind::Boolean)).cast()
     }
 }
 

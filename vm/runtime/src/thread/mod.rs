@@ -4,18 +4,31 @@
 //! |---|---|
 //! | `record` | weft's record of a thread |
 //! | `continuation` | a stack with what the VM knows of it |
-//! | `mount` | putting a thread on an OS thread, and waiting |
+//! | `mount` | putting a thread on an OS thread, and waking one |
+//! | `carrier` | running virtual threads for the scheduler |
+//! | `pin` | which waits unmount, and waiting in place |
 //! | `safepoint` | stopping the threads that run Java |
 //! | `monitor` | `synchronized`, `wait` and identity hashes |
+//! | `queue` | the threads that wait for a monitor or for a thread's end |
+//! | `slab` | records that are reused and never unmapped |
 //! | `stress` | `--stress` |
 
+mod carrier;
 pub mod continuation;
 pub mod monitor;
 mod mount;
+mod pin;
+mod queue;
 mod record;
 pub mod safepoint;
+mod slab;
 pub(crate) mod stress;
 
+pub use carrier::scheduler;
+pub(crate) use carrier::start_scheduler;
 pub use continuation::Continuation;
-pub use mount::{Suspension, suspend_in_place};
+pub(crate) use mount::OsThread;
+pub use mount::Suspension;
+pub use pin::suspend_in_place;
+pub use queue::{Place, Queue};
 pub use record::Thread;

@@ -1,10 +1,19 @@
-//! Putting a thread on an OS thread, and waiting.
+//! Putting a thread on an OS thread, and waking one.
+
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering, fence};
 
 use weft_metrics::Cause;
-use weft_scheduler::Wait;
+use weft_scheduler::{Carrier, Time, Wait};
 
-use super::{Thread, monitor};
-use crate::{Context, Step};
+use super::record::FreeThreads;
+use super::{Continuation, Thread, monitor, safepoint, scheduler};
+use crate::execution::Routine;
+use crate::execution::frame::{Resume, Saved};
+use crate::memory::known::KnownField;
+use crate::{Context, Exception, Result, Step, Thrown, ToRef, vm};
+
+static INTERRUPTED: KnownField<bool> = KnownField::new("java/lang/Thread", "interrupted");
 
 /// Why a thread stops running for a while.
 #[derive(Clone, Copy, Default)]
@@ -21,22 +30,84 @@ impl Suspension {
     pub fn until_woken(cause: Cause) -> Self {
         Self::Wait(Wait { cause, deadline: None })
     }
+
+    /// The same, with a deadline unless that is [`Time::NEVER`].
+    #[inline]
+    pub fn until(cause: Cause, deadline: Time) -> Self {
+        Self::Wait(Wait { cause, deadline: (deadline != Time::NEVER).then_some(deadline) })
+    }
+}
+
+/// This module's part of a context.
+pub(crate) struct OsThread {
+    /// Null, unless the OS thread is a carrier.
+    pub(super) carrier: *const Carrier,
+    /// Not zero. Carriers count from 1, and all other OS threads share the highest number.
+    pub(super) number: u32,
+    pub(super) hash_state: u32,
+    pub(super) free_threads: FreeThreads,
+}
+
+impl OsThread {
+    pub(crate) fn new() -> Self {
+        static SEEDS: AtomicU32 = AtomicU32::new(1);
+        let hash_state = SEEDS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9) | 1;
+        Self { carrier: ptr::null(), number: u32::MAX, hash_state, free_threads: FreeThreads::default() }
+    }
 }
 
 impl Context {
+    /// The room on the stack that a wait takes at most. A routine makes it before it does what it cannot undo.
+    pub const WAIT_BYTES: usize = 128;
+
     /// Makes `thread` the current one.
+    #[inline(always)]
     pub fn mount(&mut self, thread: &'static Thread) {
         self.thread = thread;
         self.thread_object = thread.root.object();
         self.thin_lock = monitor::thin_lock_of(thread);
         self.monitors_held = thread.monitors_held.get();
-        self.switch_to(thread.innermost.get().unwrap_or(&thread.root));
+        thread.mounted_on.store(self.os_thread.number, Ordering::Relaxed);
+        self.switch_to(thread.innermost.take().unwrap_or(&thread.root));
+    }
+
+    /// Saves in the current thread's record what [`Context::mount`] takes from it. Another must be mounted before the
+    /// next safepoint.
+    #[inline(always)]
+    pub(super) fn unmount(&mut self) {
+        let thread = self.thread;
+        thread.monitors_held.set(self.monitors_held);
+        if !ptr::eq(self.continuation, &thread.root) {
+            thread.innermost.set(Some(self.continuation));
+        }
+        thread.mounted_on.store(0, Ordering::Relaxed);
+    }
+
+    /// Ends the context of an OS thread that has one thread for life, and frees that thread's record.
+    pub fn end(&'static mut self) {
+        self.unmount();
+        self.thread.root.set_max_bytes(vm().default_stack_bytes());
+        self.free_thread(self.thread);
+        self.detach();
     }
 
     /// Ties the current thread to its `java.lang.Thread`.
-    pub fn set_thread_object(&mut self, object: impl crate::ToRef) {
+    pub fn set_thread_object(&mut self, object: impl ToRef) {
         self.thread_object = object.to_ref();
         self.thread.root.set_object(self, object.to_ref());
+    }
+
+    /// Changes `Thread.currentThread()` alone, as the JDK's own `VirtualThread` does under a custom scheduler.
+    #[inline]
+    pub fn impersonate(&mut self, object: impl ToRef) {
+        self.thread_object = object.to_ref();
+    }
+
+    /// The carrier, if the current thread is one of weft's virtual threads.
+    #[inline(always)]
+    pub fn carrier(&self) -> Option<&Carrier> {
+        // SAFETY: a carrier outlives the context that it attaches.
+        unsafe { self.os_thread.carrier.as_ref() }
     }
 
     /// The step that stops the current thread, and later hands nothing to the top frame.
@@ -46,19 +117,72 @@ impl Context {
         Step::Suspend
     }
 
-    /// Ends the thread's wait, or else its next one.
-    pub fn wake(&mut self, _thread: &'static Thread) {
-        crate::fatal(format_args!("waking a thread is not supported yet"));
+    /// The step that stops the current thread, and later calls `resume`.
+    #[inline]
+    pub fn suspend_then(&mut self, suspension: Suspension, resume: Resume, saved: Saved) -> Step {
+        self.then(resume, saved).map_or(Step::Throw, |()| self.suspend(suspension))
     }
-}
 
-/// Carries out the context's suspension without leaving the OS thread.
-pub fn suspend_in_place(cx: &mut Context) {
-    match cx.suspension {
-        Suspension::Yield | Suspension::Preempt => std::thread::yield_now(),
-        Suspension::Wait(wait) => {
-            let thread = cx.thread();
-            cx.stopped(|| thread.header.block(wait));
+    /// Starts a virtual thread, which ends when the step that `body` gives has a result. It does not collect.
+    #[inline]
+    pub fn spawn(&mut self, thread: &'static Thread, body: Routine) {
+        thread.body.set(Some(body));
+        match self.carrier() {
+            Some(carrier) => carrier.spawn(thread),
+            None => scheduler().spawn(thread),
         }
+    }
+
+    /// Ends the thread's wait, or else its next one. It does not collect.
+    #[inline]
+    pub fn wake(&mut self, thread: &'static Thread) {
+        match self.carrier() {
+            Some(carrier) => carrier.wake(thread),
+            None => scheduler().wake(thread),
+        }
+    }
+
+    /// Gives the thread its permit, and ends a wait for that. It does not collect.
+    #[inline]
+    pub fn unpark(&mut self, thread: &'static Thread) {
+        match self.carrier() {
+            Some(carrier) => carrier.unpark(thread),
+            None => scheduler().unpark(thread),
+        }
+    }
+
+    /// Whether the current thread's interrupt status is set.
+    #[inline]
+    pub fn is_interrupted(&self) -> bool {
+        !self.thread.object().is_null() && INTERRUPTED.get(self.thread.object())
+    }
+
+    /// Clears the interrupt status and throws `InterruptedException`, if the status is set.
+    #[inline]
+    pub fn check_interrupt(&mut self, message: Option<&str>) -> Result<()> {
+        if self.is_interrupted() { Err(self.throw_interrupted(message)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn throw_interrupted(&mut self, message: Option<&str>) -> Thrown {
+        INTERRUPTED.set(self.thread.object(), false);
+        fence(Ordering::SeqCst);
+        match message {
+            Some(message) => self.throw(Exception::Interrupted, message),
+            None => self.throw_bare(Exception::Interrupted),
+        }
+    }
+
+    /// Stops the world, and gives `body` a way to find the continuation that any thread is in. This is a safepoint.
+    pub fn inspect_threads<R>(
+        &mut self,
+        body: impl FnOnce(&dyn Fn(&'static Thread) -> &'static Continuation) -> R,
+    ) -> R {
+        self.with_world_stopped(|_| {
+            let mut mounted = rustc_hash::FxHashMap::default();
+            // SAFETY: this thread began the pause.
+            unsafe { safepoint::for_each_context(|cx| _ = mounted.insert(cx.thread.number, cx.continuation)) };
+            body(&|thread| mounted.get(&thread.number).copied().or(thread.innermost.get()).unwrap_or(&thread.root))
+        })
     }
 }

@@ -28,9 +28,16 @@ bitflags::bitflags! {
 pub(crate) struct Gate {
     is_running: AtomicBool,
     requests: AtomicU8,
+    /// Whether the mounted virtual thread has refused to be preempted.
+    is_pinned: AtomicBool,
 }
 
 impl Gate {
+    #[inline(always)]
+    pub fn set_pinned(&self, is_pinned: bool) {
+        self.is_pinned.store(is_pinned, Ordering::Relaxed);
+    }
+
     #[inline(always)]
     pub fn has_requests(&self) -> bool {
         self.requests.load(Ordering::Relaxed) != 0
@@ -61,6 +68,10 @@ impl RemoteContext {
         self.gate().requests.fetch_or(requests.bits(), Ordering::SeqCst);
         // SAFETY: the context is attached.
         unsafe { &(*self.0).port.stack_limit }.store(POLL, Ordering::SeqCst);
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.gate().is_pinned.load(Ordering::Relaxed)
     }
 
     pub fn is_running(&self) -> bool {

@@ -1,0 +1,139 @@
+//! States, lists and stack traces of threads.
+
+use std::sync::atomic::Ordering;
+
+use weft_runtime::backtrace::{MAX_DEPTH, Position};
+use weft_runtime::execution::walker::Activations;
+use weft_runtime::metrics::Cause;
+use weft_runtime::scheduler::Waiting;
+use weft_runtime::thread::Place;
+use weft_runtime::{
+    Context, Local, Ref, Result, Step, Thread, arguments, known_class, known_method, native, object as objects, string,
+};
+
+use super::object::{self, CONTAINER, ID, NAME, THREAD, status};
+use super::platform;
+use crate::stacks::traces::new_stack_trace;
+use crate::table::{Table, table};
+
+pub const TABLE: Table = table! {
+    "java/lang/Thread" {
+        "threadState" => native!(thread_state),
+        "getThreads" => native!(get_threads),
+        "getStackTrace0" => native!(get_stack_trace),
+        "dumpThreads" => native!(dump_threads),
+    }
+    "java/lang/ThreadBuilders$BoundVirtualThread" {
+        "toString" => native!(describe),
+    }
+    "jdk/internal/vm/ThreadContainers$RootContainer" {
+        "platformThreads" => native!(uncontained_threads),
+    }
+};
+
+fn status_of(thread: Ref) -> u32 {
+    let waiting = object::record_of(thread).map(|record| (record.place(), record.header.waiting()));
+    // Read last: if the thread has ended meanwhile, the record may be another's.
+    let stored = object::stored_status(&thread).load(Ordering::Acquire);
+    match waiting {
+        _ if stored != status::RUNNABLE => stored,
+        Some((Place::Entering, _)) => status::BLOCKED,
+        Some((_, Some(Waiting { cause: Cause::Monitor, .. }))) => status::BLOCKED,
+        Some((_, Some(Waiting { timed: true, .. }))) => status::TIMED_WAITING,
+        Some((_, Some(_))) => status::WAITING,
+        Some((_, None)) | None => status::RUNNABLE,
+    }
+}
+
+fn thread_state(cx: &mut Context, thread: Local) -> Result<Step> {
+    let convert = known_method!("jdk/internal/misc/VM", "toThreadState").get(cx)?;
+    cx.initialize(convert.class)?;
+    Ok(cx.call_step(convert, arguments![status_of(thread.get()) as i32]))
+}
+
+/// As HotSpot's, whose carriers are the workers of a pool.
+fn describe(cx: &mut Context, thread: Ref) -> Result<Local> {
+    let mut text: Vec<u16> = format!("VirtualThread[#{}", ID.get(thread)).encode_utf16().collect();
+    if string::length(NAME.get(thread)) > 0 {
+        text.push(b','.into());
+        text.extend(string::to_utf16(NAME.get(thread)));
+    }
+    let state = match status_of(thread) {
+        status::NEW => "new",
+        status::TERMINATED => "terminated",
+        status::BLOCKED => "blocked",
+        status::WAITING => "waiting",
+        status::TIMED_WAITING => "timed_waiting",
+        _ => "runnable",
+    };
+    let carrier = object::record_of(thread).and_then(Thread::mounted_on);
+    let carrier = carrier.map(|number| format!("@ForkJoinPool-1-worker-{number}")).unwrap_or_default();
+    text.extend(format!("]/{state}{carrier}").encode_utf16());
+    string::from_utf16(cx, &text)
+}
+
+fn get_threads(cx: &mut Context) -> Result<Local> {
+    let threads = platform::all(cx);
+    objects::new_array_of(cx, known_class!(THREAD).get(), &threads)
+}
+
+/// The root container's threads. Finding the virtual ones here spares each start and end a visit to a global set.
+fn uncontained_threads(cx: &mut Context) -> Result<Step> {
+    let stream =
+        known_method!("java/util/Arrays", "stream", "([Ljava/lang/Object;)Ljava/util/stream/Stream;").get(cx)?;
+    cx.initialize(stream.class)?;
+    let uncontained = || {
+        let is_wanted = |thread: &Ref| {
+            !thread.is_null() && object::record_of(*thread).is_some() && CONTAINER.get(*thread).is_null()
+        };
+        Thread::all().map(Thread::object).filter(is_wanted)
+    };
+    loop {
+        let count = cx.with_world_stopped(|_| uncontained().count());
+        let roomy = cx.new_array(known_class!(THREAD).get(), count + count / 8 + 64)?;
+        let filled = cx.with_world_stopped(|cx| {
+            let fill = |index, thread| {
+                (index < objects::length(roomy)).then(|| objects::set_element(cx, roomy, index, thread))
+            };
+            uncontained().enumerate().try_fold(0, |_, (index, thread)| fill(index, thread).map(|()| index + 1))
+        });
+        let Some(filled) = filled else { continue };
+        let threads = objects::new_array_with(cx, known_class!(THREAD).get(), 0..filled, |_, index| {
+            Ok(objects::element(roomy, index))
+        })?;
+        return Ok(cx.call_step(stream, arguments![threads]));
+    }
+}
+
+/// The stack of each thread, all at one moment, or `None` for one that is not alive.
+fn stacks_of(cx: &mut Context, threads: &[Local]) -> Vec<Option<Vec<Position>>> {
+    cx.inspect_threads(|innermost| {
+        let stack_of = |thread: &Local| {
+            // The JDK's `VirtualThread` asks while it is mounted, and its carrier then has its frames on top.
+            let carrier = known_class!("java/lang/VirtualThread").is_instance(*thread);
+            let carrier = carrier
+                .then(|| weft_runtime::known_field!(Ref, "java/lang/VirtualThread", "carrierThread").get(*thread));
+            let record = object::record_of(Some(carrier.unwrap_or(thread.get())).filter(|it| !it.is_null())?)?;
+            let own = Activations::of(innermost(record)).take_while(|it| carrier.is_none() || !it.is_in(&record.root));
+            Some(own.filter(|it| !it.method.is_hidden()).take(MAX_DEPTH).map(Position::from).collect())
+        };
+        threads.iter().map(stack_of).collect()
+    })
+}
+
+fn to_trace(cx: &mut Context, stack: Option<Vec<Position>>) -> Result<Local> {
+    stack.map_or(Ok(Local::NULL), |stack| new_stack_trace(cx, &stack))
+}
+
+fn get_stack_trace(cx: &mut Context, thread: Local) -> Result<Local> {
+    let stack = stacks_of(cx, &[thread]).pop().flatten();
+    to_trace(cx, stack)
+}
+
+fn dump_threads(cx: &mut Context, threads: Local) -> Result<Local> {
+    let trace_class = known_class!("java/lang/StackTraceElement").load(cx)?.array_class(cx)?;
+    let threads: Vec<_> =
+        (0..objects::length(threads)).map(|index| cx.local(objects::element(threads, index))).collect();
+    let stacks = stacks_of(cx, &threads);
+    objects::new_array_with(cx, trace_class, stacks, to_trace)
+}

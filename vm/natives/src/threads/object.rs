@@ -1,0 +1,86 @@
+//! A `java.lang.Thread` and its record. While the thread is alive, `eetop` holds the record's number.
+
+use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering};
+
+use weft_runtime::memory::known::{KnownClass, KnownField};
+use weft_runtime::{Context, Ref, Thread, ToRef, class_of, known_field, leaf};
+
+use crate::table::{Table, table};
+
+pub const THREAD: &str = "java/lang/Thread";
+pub const FIELD_HOLDER: &str = "java/lang/Thread$FieldHolder";
+pub const BOUND_THREAD: &str = "java/lang/ThreadBuilders$BoundVirtualThread";
+
+pub static BOUND_CLASS: KnownClass = KnownClass::new(BOUND_THREAD);
+pub static HOLDER: KnownField<Ref> = KnownField::new(THREAD, "holder");
+pub static NAME: KnownField<Ref> = KnownField::new(THREAD, "name");
+pub static ID: KnownField<i64> = KnownField::new(THREAD, "tid");
+pub static CONTAINER: KnownField<Ref> = KnownField::new(THREAD, "container");
+
+/// The values of `threadStatus`, which are JVMTI's.
+pub mod status {
+    pub const NEW: u32 = 0;
+    pub const TERMINATED: u32 = 0x2;
+    pub const RUNNABLE: u32 = 0x5;
+    pub const WAITING: u32 = 0x91;
+    pub const TIMED_WAITING: u32 = 0xa1;
+    pub const BLOCKED: u32 = 0x401;
+}
+
+/// The bit of `eetop` that says that the record's queue of joiners has been used.
+pub const JOINED: u64 = 1 << 32;
+
+/// HotSpot gives the main thread 3, and counts on from there.
+static NEXT_ID: AtomicI64 = AtomicI64::new(4);
+
+pub const TABLE: Table = table! {
+    "java/lang/Thread" {
+        "registerNatives" => leaf!(|_: &mut Context| ()),
+        "currentThread" => leaf!(|cx: &mut Context| cx.thread_object()),
+        // Carriers are invisible: what the JDK keeps for each one would not survive preemption.
+        "currentCarrierThread" => leaf!(|cx: &mut Context| cx.thread().object()),
+        "setCurrentThread" => leaf!(|cx: &mut Context, _: Ref, thread: Ref| cx.impersonate(thread)),
+        "scopedValueCache" => leaf!(|cx: &mut Context| cx.scoped_value_cache()),
+        "setScopedValueCache" => leaf!(|cx: &mut Context, cache: Ref| cx.set_scoped_value_cache(cache)),
+        "ensureMaterializedForStackWalk" => leaf!(|_: &mut Context| ()),
+        "getNextThreadIdOffset" => leaf!(|_: &mut Context| NEXT_ID.as_ptr().expose_provenance() as i64),
+    }
+};
+
+/// The borrow is a reminder that the result goes stale as the reference does.
+#[inline]
+pub fn eetop(thread: &Ref) -> &AtomicU64 {
+    // SAFETY: the field is an aligned `long`.
+    unsafe { AtomicU64::from_ptr(known_field!(i64, THREAD, "eetop").address(*thread).cast()) }
+}
+
+/// Of a thread that is not the JDK's `VirtualThread`. While it is alive this stays [`status::RUNNABLE`].
+#[inline]
+pub fn stored_status(thread: &Ref) -> &AtomicU32 {
+    // SAFETY: the field is an aligned `int`.
+    unsafe { AtomicU32::from_ptr(known_field!(i32, FIELD_HOLDER, "threadStatus").address(HOLDER.get(*thread)).cast()) }
+}
+
+/// The record of a thread that is alive. It may end, and the record pass to another, at any moment.
+#[inline]
+pub fn record_of(thread: impl ToRef) -> Option<&'static Thread> {
+    Thread::numbered(eetop(&thread.to_ref()).load(Ordering::Acquire) as u32)
+}
+
+#[inline]
+pub fn set_record(thread: impl ToRef, record: &Thread) {
+    eetop(&thread.to_ref()).store(record.number.into(), Ordering::Release);
+}
+
+/// Makes the thread terminated. Returns whether it has been joined.
+#[inline]
+pub fn terminate(thread: Ref) -> bool {
+    stored_status(&thread).store(status::TERMINATED, Ordering::Release);
+    eetop(&thread).swap(0, Ordering::AcqRel) & JOINED != 0
+}
+
+/// Whether the thread is one of those that weft's scheduler runs.
+#[inline]
+pub fn is_virtual(thread: impl ToRef) -> bool {
+    BOUND_CLASS.loaded().is_some_and(|class| class_of(thread) == class)
+}

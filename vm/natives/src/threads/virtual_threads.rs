@@ -1,0 +1,229 @@
+//! The start and end of virtual threads. All of it is steps, so that none of it pins.
+
+use std::sync::atomic::Ordering;
+
+use weft_runtime::execution::frame::{Resume, Saved};
+use weft_runtime::memory::known::KnownMethod;
+use weft_runtime::metrics::Cause;
+use weft_runtime::thread::Suspension;
+use weft_runtime::{
+    Context, Exception, Local, Ref, Result, Slot, Step, arguments, known_field, known_method, leaf, native,
+};
+
+use super::object::{self, BOUND_CLASS, BOUND_THREAD, CONTAINER, FIELD_HOLDER, HOLDER, THREAD, status};
+use super::platform;
+use crate::table::{Table, table};
+
+const THREAD_CONTAINER: &str = "jdk/internal/vm/ThreadContainer";
+
+pub const TABLE: Table = table! {
+    "java/lang/ThreadBuilders" {
+        "newVirtualThread" => native!(create),
+    }
+    "java/lang/Thread" {
+        "start" "()V" => native!(start),
+        "start" "(Ljdk/internal/vm/ThreadContainer;)V" => native!(start_in_container),
+    }
+    "java/lang/VirtualThread" {
+        "registerNatives" => leaf!(|_: &mut Context| ()),
+        "notifyJvmtiStart" => leaf!(|_: &mut Context| ()),
+        "notifyJvmtiEnd" => leaf!(|_: &mut Context| ()),
+        "notifyJvmtiMount" => leaf!(|_: &mut Context| ()),
+        "notifyJvmtiUnmount" => leaf!(|_: &mut Context| ()),
+        "notifyJvmtiDisableSuspend" => leaf!(|_: &mut Context| ()),
+        "postPinnedEvent" => leaf!(|_: &mut Context| ()),
+        // Under a custom scheduler a thread blocks on a monitor in place, so there is never one to unblock.
+        "takeVirtualThreadListToUnblock" => native!(wait_for_ever),
+    }
+};
+
+fn wait_for_ever(cx: &mut Context) -> Step {
+    cx.suspend_then(Suspension::until_woken(Cause::Wait), |cx, _, _| wait_for_ever(cx), Saved::NOTHING)
+}
+
+fn saved(object: Ref) -> Saved {
+    Saved { object, ..Saved::NOTHING }
+}
+
+/// The step that calls a method whose arguments are all references, and then `resume` with the thread.
+#[inline]
+fn call_then(
+    cx: &mut Context,
+    method: &KnownMethod,
+    arguments: &[Local],
+    thread: Local,
+    resume: Resume,
+) -> Result<Step> {
+    let method = method.get(cx)?;
+    cx.then(resume, saved(thread.get()))?;
+    for (slot, argument) in cx.port.arguments.iter_mut().zip(arguments) {
+        *slot = argument.get().to_bits();
+    }
+    Ok(Step::Call(method))
+}
+
+fn create(cx: &mut Context, scheduler: Ref, name: Local, characteristics: i32, task: Local) -> Result<Step> {
+    // A thread inherits a custom scheduler from the one that makes it.
+    if !scheduler.is_null() || cx.thread_object() != cx.thread().object() {
+        return Ok(cx.run_original());
+    }
+    let constructor = known_method!(BOUND_THREAD, "<init>").get(cx)?;
+    cx.initialize(constructor.class)?;
+    let thread = cx.allocate_instance(BOUND_CLASS.get())?;
+    let thread = cx.local(thread);
+    cx.then(|_, saved, result| result.map(|_| Slot::from(saved.object)).into(), saved(thread.get()))?;
+    Ok(cx.call_step(constructor, arguments![thread, name, characteristics, task]))
+}
+
+/// Makes sure that no other call starts the thread. It does not collect unless it fails.
+#[inline]
+fn claim(cx: &mut Context, thread: Ref) -> Result<()> {
+    match object::stored_status(&thread).compare_exchange(
+        status::NEW,
+        status::RUNNABLE,
+        Ordering::AcqRel,
+        Ordering::Acquire,
+    ) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(cx.throw(Exception::IllegalThreadState, "Already started")),
+    }
+}
+
+#[inline]
+fn spawn(cx: &mut Context, thread: Ref) -> Step {
+    let record = cx.new_thread(thread);
+    object::set_record(thread, record);
+    cx.spawn(record, run);
+    Step::CONTINUE
+}
+
+/// The thread joins no container: the root container finds its threads by their records.
+fn start(cx: &mut Context, thread: Ref) -> Result<Step> {
+    if !object::is_virtual(thread) {
+        return Ok(cx.run_original());
+    }
+    claim(cx, thread)?;
+    Ok(spawn(cx, thread))
+}
+
+fn start_in_container(cx: &mut Context, thread: Local, container: Local) -> Result<Step> {
+    if !object::is_virtual(thread) {
+        return Ok(cx.run_original());
+    }
+    claim(cx, thread.get())?;
+    CONTAINER.set(cx, thread, container);
+    // The record comes first, so that the thread is alive once its container shows it.
+    let record = cx.new_thread(thread.get());
+    object::set_record(thread, record);
+    call_then(cx, known_method!(THREAD_CONTAINER, "add"), &[container, thread], thread, added)
+        .inspect_err(|_| abandon(cx, thread.get()))
+}
+
+fn added(cx: &mut Context, saved: Saved, result: Result<Slot>) -> Step {
+    let (thread, container) = (cx.local(saved.object), cx.local(CONTAINER.get(saved.object)));
+    if result.is_ok() && known_field!(Ref, "jdk/internal/vm/StackableScope", "owner").get(container).is_null() {
+        return inherited(cx, saved, result);
+    }
+    let inherit = known_method!(THREAD, "inheritScopedValueBindings");
+    let step = result.and_then(|_| call_then(cx, inherit, &[thread, container], thread, inherited));
+    step.inspect_err(|_| abandon(cx, thread.get())).unwrap_or(Step::Throw)
+}
+
+fn inherited(cx: &mut Context, Saved { object: thread, .. }: Saved, result: Result<Slot>) -> Step {
+    if result.is_ok() {
+        cx.spawn(object::record_of(thread).expect("the thread has not run"), run);
+        return Step::CONTINUE;
+    }
+    abandon(cx, thread);
+    let (thread, container, exception) = (cx.local(thread), cx.local(CONTAINER.get(thread)), cx.catch());
+    let rethrow: Resume = |cx, saved, _| cx.throw_object(saved.object).into();
+    call_then(cx, known_method!(THREAD_CONTAINER, "remove"), &[container, thread], exception, rethrow)
+        .unwrap_or(Step::Throw)
+}
+
+/// Ends a thread that has a record and cannot be started.
+fn abandon(cx: &mut Context, thread: Ref) {
+    let record = object::record_of(thread).expect("the thread has not run");
+    terminate(cx, thread, record);
+    cx.free_thread(record);
+}
+
+#[inline]
+fn terminate(cx: &mut Context, thread: Ref, record: &'static weft_runtime::Thread) {
+    if object::terminate(thread) {
+        let mut joiners = record.joiners.lock();
+        while let Some(joiner) = joiners.pop_front() {
+            cx.wake(joiner);
+        }
+    }
+}
+
+/// A virtual thread's first step.
+fn run(cx: &mut Context) -> Step {
+    let step = known_method!(BOUND_THREAD, "run").get(cx).and_then(|run| {
+        cx.then(returned, Saved::NOTHING)?;
+        cx.port.arguments[0] = cx.thread_object().to_bits();
+        Ok(Step::Call(run))
+    });
+    step.unwrap_or_else(|thrown| returned(cx, Saved::NOTHING, Err(thrown)))
+}
+
+fn returned(cx: &mut Context, _: Saved, result: Result<Slot>) -> Step {
+    if result.is_ok() {
+        return tidy_up(cx, Chore::CloseScopes);
+    }
+    let (exception, thread) = (cx.catch(), cx.local(cx.thread_object()));
+    let handled: Resume = |cx, _, result| {
+        if result.is_err() {
+            platform::report_failed_handler(cx);
+        }
+        tidy_up(cx, Chore::CloseScopes)
+    };
+    call_then(cx, known_method!(THREAD, "dispatchUncaughtException"), &[thread, exception], thread, handled)
+        .unwrap_or_else(|thrown| handled(cx, Saved::NOTHING, Err(thrown)))
+}
+
+/// What is left to do when a thread's task has ended, in order. Most threads need no Java code for any of it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Chore {
+    CloseScopes,
+    FreeBuffers,
+    Terminate,
+}
+
+fn tidy_up(cx: &mut Context, next: Chore) -> Step {
+    // The thread ends whatever a chore throws, and nobody is left to tell.
+    cx.take_exception();
+    let thread = cx.thread_object();
+    if next <= Chore::CloseScopes && !known_field!(Ref, THREAD, "headStackableScopes").get(thread).is_null() {
+        let pop_all = known_method!("jdk/internal/vm/StackableScope", "popAll");
+        return do_chore(cx, pop_all, &[], |cx, _, _| tidy_up(cx, Chore::FreeBuffers));
+    }
+    if next <= Chore::FreeBuffers
+        && !known_field!(Ref, FIELD_HOLDER, "terminatingThreadLocals").get(HOLDER.get(thread)).is_null()
+    {
+        let terminated = known_method!("jdk/internal/misc/TerminatingThreadLocal", "threadTerminated", "()V");
+        return do_chore(cx, terminated, &[], |cx, _, _| tidy_up(cx, Chore::Terminate));
+    }
+    let held = [
+        known_field!(Ref, THREAD, "threadLocals"),
+        known_field!(Ref, THREAD, "inheritableThreadLocals"),
+        known_field!(Ref, THREAD, "uncaughtExceptionHandler"),
+        known_field!(Ref, THREAD, "nioBlocker"),
+    ];
+    held.into_iter().filter(|field| !field.get(thread).is_null()).for_each(|field| field.set(cx, thread, Ref::NULL));
+    known_field!(Ref, BOUND_THREAD, "task").set(cx, thread, Ref::NULL);
+    terminate(cx, thread, cx.thread());
+
+    // The container hears last, so that whoever it tells finds the thread terminated.
+    let container = CONTAINER.get(thread);
+    if container.is_null() {
+        return Step::CONTINUE;
+    }
+    let arguments = [cx.local(container), cx.local(thread)];
+    do_chore(cx, known_method!(THREAD_CONTAINER, "remove"), &arguments, |_, _, _| Step::CONTINUE)
+}
+
+fn do_chore(cx: &mut Context, method: &KnownMethod, arguments: &[Local], rest: Resume) -> Step {
+    call_then(cx, method, arguments, Local::NULL, rest).unwrap_or_else(|thrown| rest(cx, Saved::NOTHING, Err(thrown)))
+}

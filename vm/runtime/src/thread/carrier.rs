@@ -1,0 +1,172 @@
+//! Running virtual threads for the scheduler.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use weft_continuations::StackPool;
+use weft_scheduler::{Carrier, Config, Host, Outcome, Remote, Runner, Scheduler};
+
+use super::safepoint::{self, RemoteContext, Requests};
+use super::{Thread, pin, stress};
+use crate::execution::driver::{Stop, drive};
+use crate::options::Scheduling;
+use crate::{Context, Step, fatal, vm};
+
+/// With more roomy stacks than this, a thread that unmounts has its stack packed, unless it is hot.
+const FEW_ROOMY_STACKS: usize = 8192;
+/// With more than this, even a hot one has: it may be about to wait for long.
+const MANY_ROOMY_STACKS: usize = 65536;
+/// A stack that is larger is shrunk at an unmount if most of it is free.
+const LARGE_STACK_BYTES: usize = 64 << 10;
+
+static SCHEDULER: OnceLock<&'static Scheduler> = OnceLock::new();
+
+#[inline]
+pub fn scheduler() -> &'static Scheduler {
+    SCHEDULER.get().expect("the VM has started")
+}
+
+/// Best called while the process has one thread: see [`Scheduler::prepare_process`].
+pub(crate) fn start_scheduler(options: &Scheduling) -> io::Result<()> {
+    let config = Config {
+        carriers: options.carriers,
+        max_carriers: options.max_carriers.get(),
+        bind_carriers: options.bind_carriers,
+        time_slice: options.time_slice,
+        ..Config::default()
+    };
+    // SAFETY: the only task is `&Thread`, which is what `Mounter` takes.
+    let scheduler = unsafe { Scheduler::start(config, Runtime) }?;
+    SCHEDULER.get_or_init(|| scheduler);
+    Ok(())
+}
+
+struct Runtime;
+
+impl Host for Runtime {
+    fn carry(&self, carrier: &Carrier) {
+        static CARRIERS: AtomicU32 = AtomicU32::new(1);
+        let idle = Thread::allocate();
+        let cx = Context::attach(idle).unwrap_or_else(|error| fatal(format_args!("cannot start a carrier: {error}")));
+        cx.os_thread.carrier = carrier;
+        cx.os_thread.number = CARRIERS.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: the scheduler drops its copies before `serve` returns.
+        let remote = unsafe { RemoteContext::new(cx) };
+        carrier.serve(&mut Mounter { cx, idle, remote, mounts: 0, moves_stacks: vm().options.stress.stacks });
+        cx.end();
+    }
+
+    fn is_paused(&self) -> bool {
+        safepoint::is_paused()
+    }
+}
+
+impl Remote for RemoteContext {
+    fn preempt(&self) {
+        self.request(Requests::PREEMPT);
+    }
+
+    fn is_stuck(&self) -> bool {
+        !self.is_running() || self.is_pinned()
+    }
+}
+
+/// How often a thread has been mounted in quick succession. Packing the stack of a hot one would be wasted work.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Heat {
+    /// The carrier's count of mounts at the latest one.
+    last_mount: u16,
+    streak: u8,
+}
+
+impl Heat {
+    /// How many other mounts may come between two in a streak.
+    const GAP: u16 = 1024;
+    const HOT_STREAK: u8 = 8;
+
+    fn after_mount(self, mounts: u16) -> Self {
+        let is_quick = mounts.wrapping_sub(self.last_mount) < Self::GAP;
+        Self { last_mount: mounts, streak: if is_quick { self.streak.saturating_add(1) } else { 0 } }
+    }
+}
+
+/// One carrier's side of the scheduler.
+struct Mounter<'a> {
+    cx: &'a mut Context,
+    /// The thread that is current while the carrier sleeps. It has no object, and never runs.
+    idle: &'static Thread,
+    remote: RemoteContext,
+    mounts: u16,
+    moves_stacks: bool,
+}
+
+impl Runner for Mounter<'_> {
+    type Task = &'static Thread;
+
+    /// Inlined, so that no return comes between one thread's exit and the next one's resumption: the processor then
+    /// predicts the returns of the Java frames.
+    #[inline(always)]
+    fn run(&mut self, thread: &'static Thread, _: &Carrier) -> Outcome {
+        let cx = &mut *self.cx;
+        cx.mount(thread);
+        cx.gate.set_pinned(false);
+        self.mounts = self.mounts.wrapping_add(1);
+        let step = if cx.stack().has_room(0) && !self.moves_stacks { Step::CONTINUE } else { prepare_stack(cx) };
+        let outcome = drive(cx, step, |cx, stop| match stop {
+            Stop::Finished(_) => ControlFlow::Break(Outcome::Ended),
+            Stop::Suspended => pin::try_unmount(cx).map_or(ControlFlow::Continue(Step::CONTINUE), ControlFlow::Break),
+        });
+        cx.unmount();
+        if outcome == Outcome::Ended {
+            cx.take_exception();
+            cx.free_thread(thread);
+        } else if StackPool::usage().roomy_blocks > FEW_ROOMY_STACKS || cx.stack().size() > LARGE_STACK_BYTES {
+            trim_stack(cx, self.mounts);
+        }
+        outcome
+    }
+
+    fn blocking(&mut self, sleep: &mut dyn FnMut()) {
+        self.cx.mount(self.idle);
+        self.cx.stacks.publish();
+        self.cx.stopped(sleep);
+    }
+
+    fn remote(&self) -> Box<dyn Remote> {
+        Box::new(self.remote)
+    }
+}
+
+/// Readies a stack that is empty or packed, and gives the thread's first step on it.
+#[inline(never)]
+fn prepare_stack(cx: &mut Context) -> Step {
+    // The thread may be in a monitor's queue, so it is in no state to take an exception.
+    if let Err(error) = cx.change_stack(|stack, pool| stack.grow(pool, Context::WAIT_BYTES)) {
+        fatal(format_args!("no memory for a virtual thread's stack: {error}"));
+    }
+    if let Some(body) = cx.thread.body.take() {
+        cx.push_entry_frame().expect("the room was just made");
+        return body(cx);
+    }
+    if vm().options.stress.stacks {
+        stress::move_stack(cx);
+    }
+    Step::CONTINUE
+}
+
+/// Gives back what the stack of a thread that is unmounting does not need.
+#[inline(never)]
+fn trim_stack(cx: &mut Context, mounts: u16) {
+    let heat = cx.thread.heat.get().after_mount(mounts);
+    cx.thread.heat.set(heat);
+    let limit = if heat.streak >= Heat::HOT_STREAK { MANY_ROOMY_STACKS } else { FEW_ROOMY_STACKS };
+    let is_crowded = StackPool::usage().roomy_blocks > limit;
+    // With no memory for the move, the stack stays where it is.
+    let _ = cx.change_stack(|stack, pool| match stack.size() {
+        _ if is_crowded => stack.pack(pool),
+        LARGE_STACK_BYTES.. => stack.shrink(pool),
+        _ => Ok(()),
+    });
+}

@@ -1,0 +1,101 @@
+//! The records of inflated monitors: inflating, and deflating the idle ones at a collection.
+
+use std::ops::Deref;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use parking_lot::Mutex;
+use weft_heap::{Collection, Ref};
+
+use super::inflated::Lock;
+use super::{DEPTH_MASK, HASHED, INFLATED, TAG_BITS, TAG_MASK};
+use crate::thread::slab::Slab;
+
+#[repr(align(64))]
+pub(super) struct Monitor {
+    lock: Lock,
+    /// The object's word once it is deflated: neutral or hashed.
+    displaced: AtomicU32,
+    number: u32,
+}
+
+impl Deref for Monitor {
+    type Target = Lock;
+
+    #[inline]
+    fn deref(&self) -> &Lock {
+        &self.lock
+    }
+}
+
+impl Monitor {
+    /// The hashed word that the object has, or else `fresh`, which it has from now on.
+    pub fn hash_or(&self, fresh: u32) -> u32 {
+        match self.displaced.load(Relaxed) {
+            0 => self.displaced.compare_exchange(0, fresh, Relaxed, Relaxed).map_or_else(|won| won, |_| fresh),
+            hashed => hashed,
+        }
+    }
+}
+
+/// Each record in use is listed with its object, which it does not keep alive.
+struct Lists {
+    free: Vec<&'static Monitor>,
+    /// Inflated since the last collection. A nursery collection looks at no others.
+    young: Vec<(&'static Monitor, Ref)>,
+    old: Vec<(&'static Monitor, Ref)>,
+}
+
+static MONITORS: Slab<Monitor> = Slab::new("inflated monitors", 1 << 27);
+static LISTS: Mutex<Lists> = Mutex::new(Lists { free: Vec::new(), young: Vec::new(), old: Vec::new() });
+
+/// The record that a lock word names, if it is inflated.
+#[inline]
+pub(super) fn record_in(word: u32) -> Option<&'static Monitor> {
+    if word & TAG_MASK == INFLATED { MONITORS.get(word >> TAG_BITS) } else { None }
+}
+
+/// The object's record, which is valid until the next safepoint.
+#[inline]
+pub(super) fn inflate(object: Ref) -> &'static Monitor {
+    record_in(object.lock_word().load(Acquire)).unwrap_or_else(|| give_record(object))
+}
+
+#[cold]
+fn give_record(object: Ref) -> &'static Monitor {
+    let mut lists = LISTS.lock();
+    let make = |number| Monitor { lock: Lock::default(), displaced: AtomicU32::new(0), number };
+    let monitor = lists.free.pop().unwrap_or_else(|| &MONITORS.add(1, make)[0]);
+    loop {
+        let seen = object.lock_word().load(Acquire);
+        if let Some(other) = record_in(seen) {
+            lists.free.push(monitor);
+            return other;
+        }
+        let (hashed, thin) = if seen & TAG_MASK == HASHED { (seen, 0) } else { (0, seen) };
+        monitor.displaced.store(hashed, Relaxed);
+        monitor.reset(thin & !DEPTH_MASK, (thin & DEPTH_MASK) >> TAG_BITS);
+        if object.lock_word().compare_exchange(seen, monitor.number << TAG_BITS | INFLATED, AcqRel, Relaxed).is_ok() {
+            lists.young.push((monitor, object));
+            return monitor;
+        }
+    }
+}
+
+/// Frees the records of dead objects and idle monitors. `forward` gives the new address of an object that survived.
+pub(crate) fn sweep(collection: Collection, forward: &dyn Fn(Ref) -> Option<Ref>) {
+    let Lists { free, young, old } = &mut *LISTS.lock();
+    if collection == Collection::Full {
+        young.append(old);
+    }
+    for (monitor, object) in young.drain(..) {
+        match forward(object) {
+            Some(object) if !monitor.is_idle() => old.push((monitor, object)),
+            Some(object) => {
+                object.lock_word().store(monitor.displaced.load(Relaxed), Relaxed);
+                free.push(monitor);
+            }
+            None => free.push(monitor),
+        }
+    }
+}
