@@ -20,6 +20,8 @@ pub mod threads;
 
 use weft_runtime::Natives;
 
+pub use crate::jni::prepare_process;
+
 const TABLES: &[&[table::Table]] =
     &[system::TABLES, reflect::TABLES, invoke::TABLES, stacks::TABLES, threads::TABLES, jni::TABLES];
 

@@ -1,8 +1,57 @@
-//! The `jni` natives.
+//! JNI, native libraries, and the symbols that stand in for `libjvm.so`.
+//!
+//! C code runs on the OS thread's own stack, with the thread stopped, so a collection does not wait for it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `foreign` | calls a native method's C function |
+//! | `binding` | finds that function |
+//! | `abi` | C's calling convention, for each architecture |
+//! | `env` | the way in from C, and Rust functions as JNI functions |
+//! | `functions` | the table of JNI functions |
+//! | `handles` | what a `jobject` is |
+//! | `classes`, `members`, `strings`, `arrays`, `exceptions`, `objects` | the JNI functions |
+//! | `java_vm` | the invocation interface |
+//! | `exports`, `absent` | the `JVM_*` and `jio_*` symbols |
+//! | `signals` | the process's signal handlers |
 
-pub(crate) const TABLES: &[crate::table::Table] = &[];
+mod abi;
+mod absent;
+mod arrays;
+mod binding;
+mod classes;
+mod env;
+mod exceptions;
+mod exports;
+mod foreign;
+mod functions;
+mod handles;
+mod java_vm;
+mod members;
+mod objects;
+mod signals;
+mod strings;
 
-pub(crate) fn call_foreign(cx: &mut weft_runtime::Context) -> weft_runtime::Step {
-    let method = cx.method_frame().method();
-    cx.throw(weft_runtime::Exception::UnsatisfiedLink, method).into()
+use std::mem::MaybeUninit;
+
+pub(crate) use self::foreign::call_foreign;
+
+pub(crate) const TABLES: &[crate::table::Table] = &[signals::TABLE];
+
+/// Sets the process up as the JDK's native libraries expect to find it.
+pub fn prepare_process() {
+    signals::ignore_write_failures();
+    raise_descriptor_limit();
+}
+
+/// As HotSpot does, so that a server can have more than 1,024 connections.
+fn raise_descriptor_limit() {
+    let mut limit = MaybeUninit::uninit();
+    // SAFETY: the limit is read only if it was written.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, limit.as_mut_ptr()) == 0 {
+            let hard = limit.assume_init().rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: hard, rlim_max: hard });
+        }
+    }
 }

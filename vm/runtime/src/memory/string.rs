@@ -62,8 +62,13 @@ pub fn length(string: impl ToRef) -> usize {
 }
 
 pub fn to_utf16(string: impl ToRef) -> Vec<u16> {
+    units_in(string, 0..length(string))
+}
+
+/// The range must be in bounds.
+pub fn units_in(string: impl ToRef, range: std::ops::Range<usize>) -> Vec<u16> {
     let (value, coder) = contents(string);
-    let bytes = object::bytes(&value);
+    let bytes = &object::bytes(&value)[range.start << coder..range.end << coder];
     match coder {
         LATIN_1 => bytes.iter().map(|&byte| byte.into()).collect(),
         _ => bytes.as_chunks().0.iter().map(|&pair| u16::from_ne_bytes(pair)).collect(),
