@@ -49,12 +49,19 @@ fn check_store(cx: &mut Context, array_class: &'static Class, value: Local) -> R
     if value.is_null() || array_class.component().is_some_and(|component| class_of(value).is_subtype_of(component)) {
         return Ok(());
     }
-    Err(cx.throw(Exception::ArrayStore, format_args!("type mismatch: can not store {} to {array_class}", class_of(value))))
+    Err(cx.throw(
+        Exception::ArrayStore,
+        format_args!("type mismatch: can not store {} to {array_class}", class_of(value)),
+    ))
 }
 
 fn check_index(cx: &mut Context, array: Local, index: i32) -> Result<usize> {
     let length = length(cx, array)?;
-    if (0..length).contains(&index) { Ok(index as usize) } else { Err(cx.throw_index_out_of_bounds(index, length as u32)) }
+    if (0..length).contains(&index) {
+        Ok(index as usize)
+    } else {
+        Err(cx.throw_index_out_of_bounds(index, length as u32))
+    }
 }
 
 pub(super) fn get_element(cx: &mut Context, array: Local, index: i32) -> Result<Ref> {
@@ -102,14 +109,26 @@ fn region<T: Primitive>(cx: &mut Context, array: Local, start: i32, count: i32) 
     Ok(object::elements_mut(&mut array.get())[start as usize..].as_mut_ptr())
 }
 
-pub(super) fn get_region<T: Primitive>(cx: &mut Context, array: Local, start: i32, count: i32, buffer: *mut T) -> Result<()> {
+pub(super) fn get_region<T: Primitive>(
+    cx: &mut Context,
+    array: Local,
+    start: i32,
+    count: i32,
+    buffer: *mut T,
+) -> Result<()> {
     let first = region::<T>(cx, array, start, count)?;
     // SAFETY: the region is in bounds, and the buffer is by JNI's contract. C need not align it.
     unsafe { ptr::copy::<u8>(first.cast(), buffer.cast(), count as usize * size_of::<T>()) };
     Ok(())
 }
 
-pub(super) fn set_region<T: Primitive>(cx: &mut Context, array: Local, start: i32, count: i32, buffer: *const T) -> Result<()> {
+pub(super) fn set_region<T: Primitive>(
+    cx: &mut Context,
+    array: Local,
+    start: i32,
+    count: i32,
+    buffer: *const T,
+) -> Result<()> {
     let first = region::<T>(cx, array, start, count)?;
     // SAFETY: as in `get_region`.
     unsafe { ptr::copy::<u8>(buffer.cast(), first.cast(), count as usize * size_of::<T>()) };

@@ -97,7 +97,12 @@ fn is_native(method: &Method) -> bool {
     method.flags.contains(AccessFlags::NATIVE)
 }
 
-pub(super) fn register_natives(cx: &mut Context, class: &'static Class, entries: *const JNINativeMethod, count: i32) -> Result<Status> {
+pub(super) fn register_natives(
+    cx: &mut Context,
+    class: &'static Class,
+    entries: *const JNINativeMethod,
+    count: i32,
+) -> Result<Status> {
     for index in 0..count.max(0) as usize {
         // SAFETY: JNI's contract.
         let (function, [name, descriptor]) = unsafe {

@@ -6,7 +6,13 @@ use weft_runtime::{Class, Context, Exception, Loader, Local, Ref, Result, Symbol
 
 use crate::reflect::loaders;
 
-pub(super) fn define(cx: &mut Context, name: Option<&CStr>, loader: Local, bytes: *const u8, length: i32) -> Result<&'static Class> {
+pub(super) fn define(
+    cx: &mut Context,
+    name: Option<&CStr>,
+    loader: Local,
+    bytes: *const u8,
+    length: i32,
+) -> Result<&'static Class> {
     let Ok(length @ 1..) = usize::try_from(length) else {
         return Err(cx.throw(Exception::ClassFormat, "Truncated class file"));
     };

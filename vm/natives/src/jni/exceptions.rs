@@ -2,8 +2,10 @@
 
 use std::ffi::CStr;
 
-use weft_runtime::{Class, Context, Exception, Local, Result, arguments, fatal, known_field, known_method, string, symbol};
 use weft_runtime::Ref;
+use weft_runtime::{
+    Class, Context, Exception, Local, Result, arguments, fatal, known_field, known_method, string, symbol,
+};
 
 use super::env::{Env, Status};
 use super::handles::Handle;
@@ -42,7 +44,9 @@ pub(super) extern "C" fn clear(env: Env) {
 pub(super) extern "C" fn describe(env: Env) {
     env.enter(|cx| {
         cx.scoped(|cx| {
-            if let Some(exception) = cx.catch().non_null() && print(cx, exception).is_err() {
+            if let Some(exception) = cx.catch().non_null()
+                && print(cx, exception).is_err()
+            {
                 cx.take_exception();
             }
         });

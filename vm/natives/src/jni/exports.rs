@@ -19,8 +19,12 @@ unsafe extern "C" fn JVM_LoadLibrary(path: *const c_char, throws: bool) -> *mut 
     // SAFETY: the caller's promise. After a failure, `dlerror` gives a C string.
     unsafe {
         let library = libc::dlopen(path, libc::RTLD_LAZY);
-        if library.is_null() && throws && let Some(env) = Env::current() {
-            let [path, reason] = [path, libc::dlerror()].map(|text| CStr::from_ptr(text).to_string_lossy().into_owned());
+        if library.is_null()
+            && throws
+            && let Some(env) = Env::current()
+        {
+            let [path, reason] =
+                [path, libc::dlerror()].map(|text| CStr::from_ptr(text).to_string_lossy().into_owned());
             env.run::<()>(|cx| Err(cx.throw(Exception::UnsatisfiedLink, format_args!("{path}: {reason}"))));
         }
         library
@@ -93,8 +97,10 @@ extern "C" fn JVM_IsUseContainerSupport() -> bool {
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsContainerized() -> bool {
     // SAFETY: `sysconf` has no precondition.
-    let [cores, pages, page_size] = [libc::_SC_NPROCESSORS_ONLN, libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    i64::from(JVM_ActiveProcessorCount()) < cores || weft_runtime::heap::available_memory() < (pages * page_size) as usize
+    let [cores, pages, page_size] = [libc::_SC_NPROCESSORS_ONLN, libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE]
+        .map(|name| unsafe { libc::sysconf(name) });
+    i64::from(JVM_ActiveProcessorCount()) < cores
+        || weft_runtime::heap::available_memory() < (pages * page_size) as usize
 }
 
 type RawMonitor = RawReentrantMutex<RawMutex, RawThreadId>;
@@ -132,7 +138,12 @@ unsafe extern "C" {
 /// # Safety
 /// As for `vsnprintf`.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn jio_vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, arguments: &mut VaList) -> c_int {
+unsafe extern "C" fn jio_vsnprintf(
+    buffer: *mut c_char,
+    size: usize,
+    format: *const c_char,
+    arguments: &mut VaList,
+) -> c_int {
     if size as isize <= 0 {
         return -1;
     }

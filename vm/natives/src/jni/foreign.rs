@@ -3,9 +3,9 @@
 use weft_runtime::{Context, Kind, Slot, Step};
 
 use super::abi::{Call, Results};
+use super::binding;
 use super::env::{Env, leave_for_c};
 use super::handles::{self, Handle};
-use super::binding;
 
 /// The body of every native method that weft does not implement itself.
 pub(crate) fn call_foreign(cx: &mut Context) -> Step {

@@ -68,11 +68,16 @@ unsafe extern "C" fn get_env(_: JavaVm, result: *mut *mut *const c_void, version
 
 /// # Safety
 /// `result` can be written, and the name in `options` is null or a C string.
-unsafe extern "C" fn attach<const DAEMON: bool>(vm: JavaVm, result: *mut *mut *const c_void, options: Option<&JavaVMAttachArgs>) -> i32 {
+unsafe extern "C" fn attach<const DAEMON: bool>(
+    vm: JavaVm,
+    result: *mut *mut *const c_void,
+    options: Option<&JavaVMAttachArgs>,
+) -> i32 {
     if Env::current().is_none() {
         let name = options.map(|options| options.name).filter(|name| !name.is_null());
         // SAFETY: the caller's promise.
-        let name = name.map(|name| String::from_utf16_lossy(&decode_modified_utf8(unsafe { CStr::from_ptr(name) }.to_bytes())));
+        let name = name
+            .map(|name| String::from_utf16_lossy(&decode_modified_utf8(unsafe { CStr::from_ptr(name) }.to_bytes())));
         if signals::provide_stack().is_err() {
             return JNI_ENOMEM;
         }

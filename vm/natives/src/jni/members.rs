@@ -15,7 +15,12 @@ use super::handles::Handle;
 use super::objects::require;
 use crate::reflect::members as reflected;
 
-pub(super) fn field_id<const STATIC: bool>(cx: &mut Context, class: &'static Class, name: &CStr, descriptor: &CStr) -> Result<&'static Field> {
+pub(super) fn field_id<const STATIC: bool>(
+    cx: &mut Context,
+    class: &'static Class,
+    name: &CStr,
+    descriptor: &CStr,
+) -> Result<&'static Field> {
     cx.initialize(class)?;
     let [name, descriptor] = [name, descriptor].map(|text| Symbol::intern(text.to_bytes()));
     let fits = |field: &&Field| field.is_static() == STATIC;
@@ -27,15 +32,18 @@ pub(super) fn field_id<const STATIC: bool>(cx: &mut Context, class: &'static Cla
     })
 }
 
-pub(super) fn method_id<const STATIC: bool>(cx: &mut Context, class: &'static Class, name: &CStr, descriptor: &CStr) -> Result<&'static Method> {
+pub(super) fn method_id<const STATIC: bool>(
+    cx: &mut Context,
+    class: &'static Class,
+    name: &CStr,
+    descriptor: &CStr,
+) -> Result<&'static Method> {
     cx.initialize(class)?;
     let [name, descriptor] = [name, descriptor].map(|text| Symbol::intern(text.to_bytes()));
     let is_inherited = !name.bytes().starts_with(b"<");
-    let found = if is_inherited { look_up_method(class, name, descriptor) } else { class.declared_method(name, descriptor) };
-    found.filter(|method| method.is_static() == STATIC).ok_or_else(|| {
-        let modifier = if STATIC { "static " } else { "" };
-        cx.throw(Exception::NoSuchMethod, format_args!("{modifier}L{};.{name}{descriptor}", class.name))
-    })
+    let found =
+        if is_inherited { look_up_method(class, name, descriptor) } else { class.declared_method(name, descriptor) };
+    found.filter(|method| method.is_static() == STATIC).ok_or_else(|| cx.throw(Exception::NoSuchMethod, name))
 }
 
 pub(super) fn from_reflected_field(cx: &mut Context, object: Local) -> Result<&'static Field> {
@@ -104,7 +112,12 @@ impl Arguments {
 }
 
 /// `target` is the receiver, or the class of a static method or a new object.
-fn call<const MODE: Mode, T: Argument>(cx: &mut Context, target: Local, method: &'static Method, mut arguments: Arguments) -> Result<T> {
+fn call<const MODE: Mode, T: Argument>(
+    cx: &mut Context,
+    target: Local,
+    method: &'static Method,
+    mut arguments: Arguments,
+) -> Result<T> {
     let mut values = SmallVec::<[Value; 8]>::new();
     let receiver = match MODE {
         STATIC => None,
@@ -154,7 +167,8 @@ pub(super) fn call_entries<const MODE: Mode, T: Argument + Outcome>() -> [*const
         // SAFETY: JNI's contract.
         call::<MODE, T>(cx, target, method, Arguments::List(unsafe { &*list }.clone()))
     };
-    let with_array = |cx: &mut Context, target, method, array| call::<MODE, T>(cx, target, method, Arguments::Array(array));
+    let with_array =
+        |cx: &mut Context, target, method, array| call::<MODE, T>(cx, target, method, Arguments::Array(array));
     let variadic = call_variadic::<MODE, T> as *const c_void;
     if MODE != NONVIRTUAL {
         return [variadic, entry(with_list), entry(with_array)];

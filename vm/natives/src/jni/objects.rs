@@ -4,7 +4,9 @@ use std::ffi::c_void;
 use std::ptr;
 
 use weft_runtime::thread::monitor;
-use weft_runtime::{Class, Context, Exception, Local, Result, arguments, class_of, known_class, known_field, known_method};
+use weft_runtime::{
+    Class, Context, Exception, Local, Result, arguments, class_of, known_class, known_field, known_method,
+};
 
 use super::env::Status;
 

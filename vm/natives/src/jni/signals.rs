@@ -43,7 +43,11 @@ static TO_DISPATCHER: OnceLock<Option<c_int>> = OnceLock::new();
 fn swap_handler(signal: c_int, handler: Option<sighandler_t>, flags: c_int) -> sighandler_t {
     // SAFETY: a zeroed action has an empty mask, and the handlers are weft's own or ones that this returned before.
     unsafe {
-        let action = handler.map(|handler| libc::sigaction { sa_sigaction: handler, sa_flags: flags | libc::SA_ONSTACK, ..mem::zeroed() });
+        let action = handler.map(|handler| libc::sigaction {
+            sa_sigaction: handler,
+            sa_flags: flags | libc::SA_ONSTACK,
+            ..mem::zeroed()
+        });
         let mut previous: libc::sigaction = mem::zeroed();
         match libc::sigaction(signal, action.as_ref().map_or(ptr::null(), ptr::from_ref), &mut previous) {
             0 => previous.sa_sigaction,
@@ -115,7 +119,10 @@ fn stays_ignored(signal: c_int) -> bool {
 unsafe extern "C" fn JVM_FindSignal(name: *const c_char) -> c_int {
     // SAFETY: the caller's promise.
     let name = unsafe { CStr::from_ptr(name) }.to_bytes();
-    NAMES.iter().find(|(known, _)| known.as_bytes().strip_prefix(b"SIG") == Some(name)).map_or(-1, |&(_, signal)| signal)
+    NAMES
+        .iter()
+        .find(|(known, _)| known.as_bytes().strip_prefix(b"SIG") == Some(name))
+        .map_or(-1, |&(_, signal)| signal)
 }
 
 #[unsafe(no_mangle)]
@@ -130,7 +137,8 @@ extern "C" fn JVM_RegisterSignal(signal: c_int, handler: sighandler_t) -> sighan
         return SIG_ERR;
     }
     let to_java = address(hand_to_dispatcher);
-    let previous = swap_handler(signal, Some(if handler == JAVA_HANDLER { to_java } else { handler }), libc::SA_RESTART);
+    let previous =
+        swap_handler(signal, Some(if handler == JAVA_HANDLER { to_java } else { handler }), libc::SA_RESTART);
     if previous == to_java { JAVA_HANDLER } else { previous }
 }
 

@@ -78,7 +78,9 @@ mod tests {
     /// Reads a count and then that many pairs of an integer and a double, and gives a sum that depends on their order.
     unsafe extern "C" fn weigh(arguments: &mut VaList) -> f64 {
         // SAFETY: the tests pass such arguments.
-        unsafe { (0..arguments.integer()).fold(0.0, |sum, _| sum * 2.0 + arguments.integer() as f64 * arguments.double()) }
+        unsafe {
+            (0..arguments.integer()).fold(0.0, |sum, _| sum * 2.0 + arguments.integer() as f64 * arguments.double())
+        }
     }
 
     #[unsafe(naked)]
@@ -91,7 +93,9 @@ mod tests {
         // SAFETY: it takes any arguments, and is given those that `weigh` reads.
         let sum = unsafe {
             let function: unsafe extern "C" fn(u64, ...) -> f64 = std::mem::transmute(weigh_variadic as *const ());
-            function(9, 1u64, 0.5, 2u64, 0.5, 3u64, 0.5, 4u64, 0.5, 5u64, 0.5, 6u64, 0.5, 7u64, 0.5, 8u64, 0.5, 9u64, 1.0)
+            function(
+                9, 1u64, 0.5, 2u64, 0.5, 3u64, 0.5, 4u64, 0.5, 5u64, 0.5, 6u64, 0.5, 7u64, 0.5, 8u64, 0.5, 9u64, 1.0,
+            )
         };
         assert_eq!(sum, 511.0);
     }

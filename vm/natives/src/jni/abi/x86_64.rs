@@ -13,7 +13,12 @@ const REGISTER_AREA: usize = INTEGER_AREA + FLOAT_REGISTERS * 16;
 /// # Safety
 /// `function` is safe to call with these arguments, and `stack` has an even length.
 #[inline]
-pub unsafe fn call(function: usize, integers: &[u64; INTEGER_REGISTERS], floats: &[f64; FLOAT_REGISTERS], stack: &[u64]) -> Results {
+pub unsafe fn call(
+    function: usize,
+    integers: &[u64; INTEGER_REGISTERS],
+    floats: &[f64; FLOAT_REGISTERS],
+    stack: &[u64],
+) -> Results {
     let (integer, float);
     // SAFETY: the caller's promise. The function preserves r12, which holds the stack pointer.
     unsafe {
