@@ -8,12 +8,11 @@
 mod command_line;
 mod jdk;
 
-use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use weft_http::Server;
-use weft_vm::Options;
+use weft_vm::{Options, StartError};
 
 use command_line::{Action, Stream};
 use jdk::Jdk;
@@ -25,7 +24,7 @@ fn main() -> ExitCode {
     })
 }
 
-fn launch() -> Result<ExitCode, Box<dyn Error>> {
+fn launch() -> Result<ExitCode, StartError> {
     let command = command_line::parse(std::env::args_os().skip(1), |name| std::env::var_os(name))?;
     for note in &command.notes {
         print(Stream::Stderr, note)?;
@@ -47,13 +46,13 @@ fn launch() -> Result<ExitCode, Box<dyn Error>> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn run(options: Options, server: Option<Server>) -> Result<ExitCode, Box<dyn Error>> {
+fn run(options: Options, server: Option<Server>) -> Result<ExitCode, StartError> {
     if let Some(server) = server {
         let address = server.address();
         server.spawn(weft_vm::snapshot)?;
         print(Stream::Stderr, &format!("weft: metrics at http://{address}/"))?;
     }
-    Ok(weft_vm::run(options)?)
+    weft_vm::run(options)
 }
 
 /// The first line has the form of `java`'s, since start scripts read the Java version from it.

@@ -1,27 +1,71 @@
 //! The VM's face: boot, run, inspect, shut down.
 //!
+//! - `boot`: brings the JDK's class library up, in the order that it expects.
+//! - `launch`: finds the program's `main` and calls it.
+//!
+//! This file wires the tiers and the natives into the runtime, and sets out the life of the main thread.
 
+mod boot;
+mod launch;
 
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{panic, thread};
 
 use weft_metrics::Snapshot;
-// Only the JDK's native libraries call this crate's exports, and a crate that nothing names is not linked.
-use weft_natives as _;
+use weft_natives::threads;
+use weft_runtime::{Context, Vm, known_method};
 
-pub use weft_runtime::options::{Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress};
+pub use weft_runtime::StartError;
+pub use weft_runtime::options::{
+    Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress,
+};
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot run {0}: this build has no runtime")]
-    NoRuntime(String),
+/// For Rust and C alone: Java's frames lie on movable stacks.
+const MAIN_OS_STACK_BYTES: usize = 16 << 20;
+
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+
+/// Boots the VM and runs the program. It returns the status that the process should end with, unless the program ends
+/// the process itself. Daemon threads are still running then.
+pub fn run(options: Options) -> Result<ExitCode, StartError> {
+    abort_on_panic();
+    weft_natives::prepare_process();
+    // The process's first thread has whatever stack `ulimit` gave it.
+    let main = thread::Builder::new()
+        .name("main".into())
+        .stack_size(MAIN_OS_STACK_BYTES)
+        .spawn(|| run_main_thread(options))?;
+    main.join().expect("a panic aborts the process")
 }
 
-/// Boots the VM, runs the program, and gives the status that the process should end with.
-pub fn run(options: Options) -> Result<ExitCode, Error> {
-    Err(Error::NoRuntime(options.main.name))
+/// A thread that unwound would leave the others waiting for it at the next safepoint.
+fn abort_on_panic() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
 }
 
-/// The series at this moment. All are zero until the VM has booted.
+fn run_main_thread(options: Options) -> Result<ExitCode, StartError> {
+    let cx = Vm::start(options, weft_interpreter::interpret, None, weft_natives::NATIVES)?;
+    HAS_STARTED.store(true, Ordering::Release);
+    let status = if boot::boot(cx)? { run_program(cx) } else { ExitCode::FAILURE };
+    // A daemon thread may want a collection before the process has ended.
+    cx.stop_running();
+    Ok(status)
+}
+
+fn run_program(cx: &mut Context) -> ExitCode {
+    let outcome = launch::call_main(cx);
+    threads::end_main_thread(cx, outcome);
+    // As on HotSpot, a failure to run the shutdown hooks does not change the status.
+    let _ = known_method!("java/lang/Shutdown", "shutdown").get(cx).and_then(|shutdown| cx.call::<()>(shutdown, &[]));
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// The series at this moment. It waits for no carrier, and may be called before the VM has booted.
 pub fn snapshot() -> Snapshot {
-    Snapshot::default()
+    if HAS_STARTED.load(Ordering::Acquire) { threads::snapshot() } else { Snapshot::default() }
 }
