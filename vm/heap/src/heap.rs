@@ -57,6 +57,10 @@ pub struct Statistics {
     /// The size that the heap reaches before its next full collection. At least `used_bytes`.
     pub committed_bytes: usize,
     pub max_bytes: usize,
+    /// The most that `used_bytes` has been since the start, or since [`Heap::reset_peak`].
+    pub peak_bytes: usize,
+    /// `used_bytes` as the last collection left it.
+    pub surviving_bytes: usize,
     /// Since the start.
     pub allocated_bytes: u64,
     pub nursery: Totals,
@@ -83,6 +87,7 @@ impl From<Collection> for Effort {
 
 struct State {
     sizing: Sizing,
+    peak_bytes: usize,
     allocated_bytes: u64,
     nursery: Totals,
     full: Totals,
@@ -146,6 +151,7 @@ impl Heap {
             budget: AtomicUsize::new(sizing.budget()),
             state: Mutex::new(State {
                 sizing,
+                peak_bytes: 0,
                 allocated_bytes: 0,
                 nursery: Totals::default(),
                 full: Totals::default(),
@@ -199,10 +205,16 @@ impl Heap {
             used_bytes,
             committed_bytes: state.sizing.capacity().max(used_bytes),
             max_bytes: self.max_bytes,
+            peak_bytes: state.peak_bytes.max(used_bytes),
+            surviving_bytes: state.sizing.old(),
             allocated_bytes: state.allocated_bytes + young_bytes as u64,
             nursery: state.nursery,
             full: state.full,
         }
+    }
+
+    pub fn reset_peak(&self) {
+        self.state.lock().peak_bytes = 0;
     }
 
     /// Counts `size` bytes as allocated if no collection is due.
@@ -325,6 +337,7 @@ impl Heap {
             has_pending_references: self.has_pending_references(),
         };
         state.resumed_at = now;
+        state.peak_bytes = state.peak_bytes.max(report.used_bytes_before);
         state.allocated_bytes += outcome.young_before as u64;
         state.sizing.record(&outcome);
         self.budget.store(state.sizing.budget(), Relaxed);

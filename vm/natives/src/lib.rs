@@ -8,10 +8,12 @@
 //! | `invoke` | `java.lang.invoke` |
 //! | `stacks` | stack traces, stack walkers and `Continuation` |
 //! | `threads` | threads, monitors, and the sockets of virtual threads |
+//! | `management` | `java.lang.management` |
 //! | `jni` | JNI, native libraries, and the symbols that stand in for `libjvm.so` |
 
 mod invoke;
 mod jni;
+mod management;
 mod reflect;
 mod stacks;
 mod system;
@@ -22,8 +24,15 @@ use weft_runtime::Natives;
 
 pub use crate::jni::prepare_process;
 
-const TABLES: &[&[table::Table]] =
-    &[system::TABLES, reflect::TABLES, invoke::TABLES, stacks::TABLES, threads::TABLES, jni::TABLES];
+const TABLES: &[&[table::Table]] = &[
+    system::TABLES,
+    reflect::TABLES,
+    invoke::TABLES,
+    stacks::TABLES,
+    threads::TABLES,
+    jni::TABLES,
+    management::TABLES,
+];
 
 pub const NATIVES: Natives = Natives {
     replacements: table::replacements,

@@ -13,6 +13,17 @@ fn refuse(name: &str) -> usize {
     0
 }
 
+extern "C" fn refuse_management() -> usize {
+    refuse("this part of java.lang.management")
+}
+
+/// The management libraries load only if they are given HotSpot's table. What weft supports never reaches it.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GetManagement() -> &'static [extern "C" fn() -> usize; 64] {
+    static TABLE: [extern "C" fn() -> usize; 64] = [refuse_management; 64];
+    &TABLE
+}
+
 macro_rules! absent {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
@@ -44,7 +55,7 @@ absent! {
     JVM_GetClassDeclaredFields JVM_GetClassDeclaredMethods JVM_GetClassFieldsCount JVM_GetClassFileVersion
     JVM_GetClassInterfaces JVM_GetClassMethodsCount JVM_GetClassNameUTF JVM_GetClassSignature
     JVM_GetClassTypeAnnotations JVM_GetDeclaredClasses JVM_GetDeclaringClass JVM_GetEnclosingMethodInfo
-    JVM_GetExtendedNPEMessage JVM_GetFieldIxModifiers JVM_GetFieldTypeAnnotations JVM_GetManagement
+    JVM_GetExtendedNPEMessage JVM_GetFieldIxModifiers JVM_GetFieldTypeAnnotations
     JVM_GetMethodIxArgsSize JVM_GetMethodIxByteCode JVM_GetMethodIxByteCodeLength JVM_GetMethodIxExceptionIndexes
     JVM_GetMethodIxExceptionTableEntry JVM_GetMethodIxExceptionTableLength JVM_GetMethodIxExceptionsCount
     JVM_GetMethodIxLocalsCount JVM_GetMethodIxMaxStack JVM_GetMethodIxModifiers JVM_GetMethodIxNameUTF

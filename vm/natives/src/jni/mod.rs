@@ -40,6 +40,7 @@ pub(crate) const TABLES: &[crate::table::Table] = &[signals::TABLE];
 
 /// Sets the process up as the JDK's native libraries expect to find it.
 pub fn prepare_process() {
+    crate::management::note_start();
     signals::ignore_write_failures();
     raise_descriptor_limit();
 }

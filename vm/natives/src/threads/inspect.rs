@@ -31,7 +31,7 @@ pub const TABLE: Table = table! {
     }
 };
 
-fn status_of(thread: Ref) -> u32 {
+pub fn status_of(thread: Ref) -> u32 {
     let waiting = object::record_of(thread).map(|record| (record.place(), record.header.waiting()));
     // Read last: if the thread has ended meanwhile, the record may be another's.
     let stored = object::stored_status(&thread).load(Ordering::Acquire);

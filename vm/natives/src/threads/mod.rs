@@ -21,6 +21,8 @@ use weft_runtime::continuations::StackPool;
 use weft_runtime::metrics::Snapshot;
 use weft_runtime::thread::scheduler;
 
+pub(crate) use self::inspect::status_of;
+pub(crate) use self::platform::{all, census, reset_peak};
 pub use self::platform::{attach_current, create_main_thread, detach_current, end_main_thread, start_platform};
 use crate::table::Table;
 

@@ -33,15 +33,35 @@ struct Living {
     /// By thread id.
     threads: BTreeMap<i64, &'static Thread>,
     non_daemons: usize,
+    started: usize,
+    peak: usize,
 }
 
-static LIVING: Mutex<Living> = Mutex::new(Living { threads: BTreeMap::new(), non_daemons: 0 });
+static LIVING: Mutex<Living> = Mutex::new(Living { threads: BTreeMap::new(), non_daemons: 0, started: 0, peak: 0 });
 static LAST_NON_DAEMON_ENDED: Condvar = Condvar::new();
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
 /// The platform threads that are alive, oldest first.
 pub fn all(cx: &mut Context) -> Vec<Local> {
     LIVING.lock().threads.values().map(|thread| cx.local(thread.object())).collect()
+}
+
+/// Counts of platform threads.
+pub struct Census {
+    pub started: usize,
+    pub living: usize,
+    pub daemons: usize,
+    pub peak: usize,
+}
+
+pub fn census() -> Census {
+    let Living { ref threads, non_daemons, started, peak } = *LIVING.lock();
+    Census { started, living: threads.len(), daemons: threads.len() - non_daemons, peak }
+}
+
+pub fn reset_peak() {
+    let mut living = LIVING.lock();
+    living.peak = living.threads.len();
 }
 
 fn is_daemon(thread: Ref) -> bool {
@@ -54,6 +74,8 @@ fn enlist(thread: Ref, record: &'static Thread) {
     let mut living = LIVING.lock();
     living.threads.insert(ID.get(thread), record);
     living.non_daemons += usize::from(!is_daemon(thread));
+    living.started += 1;
+    living.peak = living.peak.max(living.threads.len());
 }
 
 fn delist(thread: Ref) {

@@ -96,11 +96,19 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
     if PRIMITIVES.get().is_some() {
         class.create_mirror(cx, definition.protection_domain, definition.class_data)?;
     }
+    DEFINED.fetch_add(1, Ordering::Relaxed);
     if is_hidden {
         return Ok(class);
     }
     let recorded = loader.record(class);
     if recorded == class { Ok(class) } else { already_defined(cx, recorded) }
+}
+
+static DEFINED: AtomicU64 = AtomicU64::new(0);
+
+/// How many classes and interfaces have been defined.
+pub fn count() -> u64 {
+    DEFINED.load(Ordering::Relaxed)
 }
 
 type Supertypes = (Option<&'static Class>, Vec<&'static Class>);

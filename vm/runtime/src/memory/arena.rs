@@ -32,6 +32,10 @@ pub fn allocate_zeroed(layout: Layout) -> NonNull<u8> {
     NonNull::new(ptr::with_exposed_provenance_mut(start)).expect("the arena does not start at zero")
 }
 
+pub fn used_bytes() -> usize {
+    CURSOR.load(Ordering::Relaxed) - START
+}
+
 /// Whether a new class may still be defined. The margin is left to the classes that exist.
 pub fn has_room() -> bool {
     CURSOR.load(Ordering::Relaxed) < END - (END - START) / 8
