@@ -49,7 +49,8 @@ fn abort_on_panic() {
 }
 
 fn run_main_thread(options: Options) -> Result<ExitCode, StartError> {
-    let cx = Vm::start(options, weft_interpreter::interpret, None, weft_natives::NATIVES)?;
+    let compiler = (options.execution != Execution::Interpreted).then(|| weft_jit::compiler(&options)).transpose()?;
+    let cx = Vm::start(options, weft_interpreter::interpret, compiler, weft_natives::NATIVES)?;
     HAS_STARTED.store(true, Ordering::Release);
     let status = if boot::boot(cx)? { run_program(cx) } else { ExitCode::FAILURE };
     // A daemon thread may want a collection before the process has ended.
@@ -67,5 +68,13 @@ fn run_program(cx: &mut Context) -> ExitCode {
 
 /// The series at this moment. It waits for no carrier, and may be called before the VM has booted.
 pub fn snapshot() -> Snapshot {
-    if HAS_STARTED.load(Ordering::Acquire) { threads::snapshot() } else { Snapshot::default() }
+    if !HAS_STARTED.load(Ordering::Acquire) {
+        return Snapshot::default();
+    }
+    let code = weft_jit::statistics();
+    Snapshot {
+        compiled_methods: code.compiled_methods as u64,
+        deoptimizations: code.deoptimizations,
+        ..threads::snapshot()
+    }
 }
