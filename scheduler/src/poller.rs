@@ -46,7 +46,11 @@ impl Poller {
     }
 
     pub(crate) fn register(&self, fd: RawFd, token: SocketToken) -> io::Result<()> {
-        self.registry.register(&mut SourceFd(&fd), Token(token.0), Interest::READABLE | Interest::WRITABLE)?;
+        self.registry.register(
+            &mut SourceFd(&fd),
+            Token(token.0),
+            Interest::READABLE | Interest::WRITABLE | Interest::PRIORITY,
+        )?;
         self.sockets.fetch_add(1, Relaxed);
         Ok(())
     }
@@ -106,7 +110,10 @@ impl Driver {
         self.events.iter().filter(|event| event.token() != OWN).map(|event| Event {
             token: SocketToken(event.token().0),
             ready: [event.is_readable(), event.is_writable()],
-            closed: [event.is_read_closed() || event.is_error(), event.is_write_closed() || event.is_error()],
+            irregular: [
+                event.is_read_closed() || event.is_priority() || event.is_error(),
+                event.is_write_closed() || event.is_error(),
+            ],
         })
     }
 }

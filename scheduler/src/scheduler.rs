@@ -104,8 +104,8 @@ impl Scheduler {
 
     /// Has `task` woken when `fd` becomes ready. Call it once an attempt has failed with `EAGAIN`, or was not worth making.
     ///
-    /// After [`Readiness::Pending`] the task waits for [`Cause::Io`], and then tries again. If it gives up instead, it
-    /// calls [`Scheduler::stop_waiting`]. This fails for a descriptor that `epoll` refuses, such as a regular file's.
+    /// After [`Readiness::Pending`] the task waits for [`Cause::Io`], calls [`Scheduler::stop_waiting`], and
+    /// tries again or gives up. This fails for a descriptor that `epoll` refuses, such as a regular file's.
     ///
     /// Tasks that use one descriptor in one direction must take turns, as Java's sockets make them.
     pub fn wait_ready(&'static self, fd: RawFd, interest: Interest, task: impl Task) -> io::Result<Readiness> {
@@ -118,7 +118,14 @@ impl Scheduler {
         })
     }
 
-    /// Withdraws [`Scheduler::wait_ready`], after a timeout or an interrupt.
+    /// Acts as if `fd` had become ready, which ends the current wait for it or else the next.
+    pub fn raise(&'static self, fd: RawFd, interest: Interest) {
+        if let Ok(socket) = self.sockets.get_or_create(fd) {
+            socket.raise(interest, |task| self.wake_for_event(task, Time::now()));
+        }
+    }
+
+    /// Withdraws [`Scheduler::wait_ready`], however the wait ended. The next attempt is then never skipped.
     pub fn stop_waiting(&self, fd: RawFd, interest: Interest, task: impl Task) {
         if let Some(socket) = self.sockets.get(fd) {
             socket.stop_waiting(interest, task.header());

@@ -51,7 +51,8 @@ impl SocketToken {
 pub(crate) struct Event {
     pub(crate) token: SocketToken,
     pub(crate) ready: [bool; 2],
-    pub(crate) closed: [bool; 2],
+    /// See [`Direction::is_irregular`].
+    pub(crate) irregular: [bool; 2],
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -68,9 +69,17 @@ enum Level {
 #[derive(Default)]
 struct Direction {
     level: Level,
-    /// The end of the stream or an error may follow a short transfer with no further edge.
-    closed: bool,
+    /// The end of the stream, an error or data beyond an urgent mark may follow a short transfer with no further edge.
+    is_irregular: bool,
     waiters: Vec<TaskRef>,
+}
+
+impl Direction {
+    fn raise(&mut self, wake: impl FnMut(TaskRef)) {
+        // Waking the waiters does not use the edge up: they may be about to give up.
+        self.level = Level::Edge;
+        self.waiters.drain(..).for_each(wake);
+    }
 }
 
 #[derive(Default)]
@@ -98,7 +107,7 @@ impl Socket {
         let mut state = self.0.lock();
         let is_registered = state.lane.is_some();
         let direction = &mut state.directions[interest as usize];
-        if is_registered && !direction.closed && direction.level == Level::Unknown {
+        if is_registered && !direction.is_irregular && direction.level == Level::Unknown {
             direction.level = Level::Drained;
         }
     }
@@ -126,7 +135,13 @@ impl Socket {
     }
 
     pub(crate) fn stop_waiting(&self, interest: Interest, task: TaskRef) {
-        self.0.lock().directions[interest as usize].waiters.retain(|&waiter| !ptr::eq(waiter, task));
+        let direction = &mut self.0.lock().directions[interest as usize];
+        direction.waiters.retain(|&waiter| !ptr::eq(waiter, task));
+        direction.level = Level::Unknown;
+    }
+
+    pub(crate) fn raise(&self, interest: Interest, wake: impl FnMut(TaskRef)) {
+        self.0.lock().directions[interest as usize].raise(wake);
     }
 
     pub(crate) fn deliver(&self, event: &Event, mut wake: impl FnMut(TaskRef)) {
@@ -134,20 +149,21 @@ impl Socket {
         if state.generation != event.token.generation() {
             return;
         }
-        for (direction, (ready, closed)) in state.directions.iter_mut().zip(event.ready.into_iter().zip(event.closed)) {
-            if ready || closed {
-                // Waking the waiters does not use the edge up: they may be about to give up.
-                direction.level = Level::Edge;
-                direction.closed |= closed;
-                direction.waiters.drain(..).for_each(&mut wake);
+        for (direction, (ready, irregular)) in
+            state.directions.iter_mut().zip(event.ready.into_iter().zip(event.irregular))
+        {
+            if ready || irregular {
+                direction.is_irregular |= irregular;
+                direction.raise(&mut wake);
             }
         }
     }
 
     pub(crate) fn forget(&self, deregister: impl FnOnce(LaneId), wake: impl FnMut(TaskRef)) {
         let mut state = self.0.lock();
-        let Some(lane) = state.lane.take() else { return };
-        deregister(lane);
+        if let Some(lane) = state.lane.take() {
+            deregister(lane);
+        }
         state.generation = state.generation.wrapping_add(1);
         let directions = std::mem::take(&mut state.directions);
         drop(state);

@@ -31,7 +31,7 @@ fn registered_socket() -> (Arc<Socket>, SocketToken) {
 /// Reports the socket readable. Returns whether that queued a task.
 fn report(socket: &Socket, token: SocketToken) -> bool {
     let mut queued = false;
-    let event = Event { token, ready: [true, false], closed: [false; 2] };
+    let event = Event { token, ready: [true, false], irregular: [false; 2] };
     socket.deliver(&event, |task| queued |= task.wake().is_some());
     queued
 }

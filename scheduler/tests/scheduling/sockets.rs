@@ -154,6 +154,14 @@ fn a_thread_off_the_carriers_can_wait_for_a_socket() {
 }
 
 #[test]
+fn a_raised_edge_ends_the_next_wait_alone() {
+    let (rig, (_near, far), job) = (Rig::new(1), socket_pair(), Job::new(|_| Outcome::Ended));
+    rig.scheduler.raise(far.as_raw_fd(), Interest::Read);
+    let answers = [(); 2].map(|()| rig.scheduler.wait_ready(far.as_raw_fd(), Interest::Read, job).unwrap());
+    assert_eq!(answers, [Readiness::Ready, Readiness::Pending]);
+}
+
+#[test]
 fn a_descriptor_that_cannot_be_polled_is_an_error() {
     let (rig, job) = (Rig::new(1), Job::new(|_| Outcome::Ended));
     let file = std::fs::File::open(std::env::current_exe().unwrap()).unwrap();

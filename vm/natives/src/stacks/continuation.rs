@@ -12,7 +12,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::memory::known::KnownField;
+use weft_runtime::metrics::PinReason;
 use weft_runtime::options::Monitors;
+use weft_runtime::thread::scheduler;
 use weft_runtime::{
     Context, Continuation, Exception, Local, Ref, Result, Slot, Step, Thrown, arguments, class_of, known_class,
     known_method, leaf, native, vm,
@@ -228,6 +230,11 @@ fn pinned(cx: &Context, outermost: &'static Continuation) -> Option<Pinned> {
 
 #[cold]
 fn report_pin(cx: &mut Context, reason: Pinned) -> Result<Step> {
+    scheduler().count_pin(match reason {
+        Pinned::CriticalSection => PinReason::CriticalSection,
+        Pinned::Native => PinReason::Native,
+        Pinned::Monitor => PinReason::Monitor,
+    });
     let on_pinned = known_method!(CONTINUATION, "onPinned0").get(cx)?;
     cx.then(|_, _, result| result.map(|_| Slot::of(false)).into(), Saved::NOTHING)?;
     let object = cx.local(cx.continuation().object());

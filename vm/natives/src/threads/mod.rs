@@ -9,11 +9,13 @@
 //! | `platform` | the start and end of platform threads |
 //! | `virtual_threads` | the same for virtual threads |
 //! | `waits` | yield, sleep, park, join, `wait` and interrupts |
+//! | `sockets` | waiting for sockets, and reading and writing them |
 //! | `inspect` | states, lists and stack traces of threads |
 
 mod inspect;
 mod object;
 mod platform;
+mod sockets;
 mod virtual_threads;
 mod waits;
 
@@ -26,7 +28,8 @@ pub(crate) use self::platform::{all, census, reset_peak};
 pub use self::platform::{attach_current, create_main_thread, detach_current, end_main_thread, start_platform};
 use crate::table::Table;
 
-pub const TABLES: &[Table] = &[object::TABLE, platform::TABLE, virtual_threads::TABLE, waits::TABLE, inspect::TABLE];
+pub const TABLES: &[Table] =
+    &[object::TABLE, platform::TABLE, virtual_threads::TABLE, waits::TABLE, inspect::TABLE, sockets::TABLE];
 
 /// The scheduler's series, and the size of the stacks. It waits for no Java thread.
 pub fn snapshot() -> Snapshot {

@@ -24,6 +24,10 @@ pub const TABLE: Table = table! {
         "start" "()V" => native!(start),
         "start" "(Ljdk/internal/vm/ThreadContainer;)V" => native!(start_in_container),
     }
+    "jdk/internal/vm/ContinuationSupport" {
+        "pinIfSupported" => leaf!(|cx: &mut Context| guard_carrier(cx, 1)),
+        "unpinIfSupported" => leaf!(|cx: &mut Context| guard_carrier(cx, -1)),
+    }
     "java/lang/VirtualThread" {
         "registerNatives" => leaf!(|_: &mut Context| ()),
         "notifyJvmtiStart" => leaf!(|_: &mut Context| ()),
@@ -36,6 +40,13 @@ pub const TABLE: Table = table! {
         "takeVirtualThreadListToUnblock" => native!(wait_for_ever),
     }
 };
+
+/// The JDK pins around locks that a carrier may want too. Only the carriers of a custom scheduler run Java code.
+fn guard_carrier(cx: &mut Context, change: i32) {
+    if cx.thread_object() != cx.thread().object() {
+        cx.continuation().critical_sections.update(|depth| depth.saturating_add_signed(change));
+    }
+}
 
 fn wait_for_ever(cx: &mut Context) -> Step {
     cx.suspend_then(Suspension::until_woken(Cause::Wait), |cx, _, _| wait_for_ever(cx), Saved::NOTHING)
