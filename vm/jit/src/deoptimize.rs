@@ -10,6 +10,7 @@ use weft_runtime::thread::monitor;
 use weft_runtime::{Class, Context, Global, Local, Method, Result, Slot, Step, Value, object};
 
 use crate::tiering::{Guess, Version};
+use crate::world::MethodId;
 
 /// How many values fit in the slots of one call, beside a few words of its own.
 pub const MOST_VALUES: usize = 250;
@@ -113,10 +114,10 @@ fn push_frames(cx: &mut Context, recipe: &Recipe, values: &Values) -> Result<()>
             .for_each(|slot| frame.set_slot(slot, Slot::VOID));
         slots.iter().for_each(|&(slot, source)| frame.set_slot(slot as usize, values.get(source)));
         frame.set_monitor(monitor.map_or(Ref::NULL, |source| values.get(source).reference()));
-        let pending = depth.checked_sub(1).map_or(Pending::RETRY, |callee| {
+        let pending = if depth == 0 { Pending::RETRY } else {
             let (_, length) = Instruction::decode(method.code().bytecode(), *bci).expect("the compiler decoded it");
-            Pending { advance: length as u8, result_slots: recipe.frames[callee].method.result.slots() as u8 }
-        });
+            Pending { advance: length as u8, result_slots: MethodId(method).result_slots(*bci) as u8 }
+        };
         frame.set_position(*bci, *stack_depth, pending);
     }
     Ok(())

@@ -50,7 +50,9 @@ impl Parser<'_> {
             self.require_class(arguments.first(), receiver_class);
             self.call(method, &arguments)?
         };
-        self.push(result);
+        if self.method.result_slots(self.bci) > 0 {
+ self.push(result);
+}
         Ok(())
     }
 
