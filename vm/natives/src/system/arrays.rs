@@ -1,6 +1,5 @@
 //! `System.arraycopy`, with HotSpot's messages.
 
-use weft_runtime::heap::ARRAY_ELEMENTS_OFFSET;
 use weft_runtime::{Class, Context, Exception, Kind, Ref, Result, Thrown, class_of, native, object};
 
 use crate::table::{Table, table};
@@ -12,6 +11,9 @@ pub const TABLE: Table = table! {
 };
 
 fn copy(cx: &mut Context, from: Ref, from_start: i32, to: Ref, to_start: i32, count: i32) -> Result<()> {
+    if object::try_copy_elements(cx, (from, from_start), (to, to_start), count) {
+        return Ok(());
+    }
     if from.is_null() || to.is_null() {
         return Err(cx.throw_bare(Exception::NullPointer));
     }
@@ -19,29 +21,18 @@ fn copy(cx: &mut Context, from: Ref, from_start: i32, to: Ref, to_start: i32, co
         (Some(source), Some(target)) if source.kind() == target.kind() => (source, target),
         _ => return Err(throw_wrong_types(cx, class_of(from), class_of(to))),
     };
-    let fits = |array: Ref, start: i32| start as u32 + count as u32 <= array.array_length();
-    if (from_start | to_start | count) < 0 || !fits(from, from_start) || !fits(to, to_start) {
+    if !object::has_run(from, from_start, count) || !object::has_run(to, to_start, count) {
         return Err(throw_out_of_bounds(cx, source, [(from, from_start), (to, to_start)], count));
     }
     let (from_start, to_start, count) = (from_start as u32, to_start as u32, count as u32);
 
-    if source.is_primitive() {
-        let shift = from.shape().element_size_log2();
-        let element = |array: Ref, index: u32| array.field_address(ARRAY_ELEMENTS_OFFSET + ((index as usize) << shift));
-        // SAFETY: the arrays are of one type, and both runs are within bounds.
-        unsafe { element(from, from_start).copy_to(element(to, to_start), (count as usize) << shift) };
-    } else if source.is_subtype_of(target) {
-        // SAFETY: both hold references, and both runs are within bounds.
-        unsafe { cx.mutator.copy_references(from, from_start, to, to_start, count) };
-    } else {
-        // Each element is read once, since another thread may swap it after its check.
-        for index in 0..count {
-            let element = object::element(from, (from_start + index) as usize);
-            if !element.is_null() && !class_of(element).is_subtype_of(target) {
-                return Err(throw_wrong_element(cx, source, target));
-            }
-            object::set_element(cx, to, (to_start + index) as usize, element);
+    // Each element is read once, since another thread may swap it after its check.
+    for index in 0..count {
+        let element = object::element(from, (from_start + index) as usize);
+        if !element.is_null() && !class_of(element).is_subtype_of(target) {
+            return Err(throw_wrong_element(cx, source, target));
         }
+        object::set_element(cx, to, (to_start + index) as usize, element);
     }
     Ok(())
 }

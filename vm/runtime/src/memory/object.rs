@@ -80,22 +80,70 @@ impl Context {
     /// A shallow copy of an instance or an array, other than a mirror.
     pub fn allocate_copy(&mut self, original: Local) -> Result<Ref> {
         let class = class_of(original);
-        let (copy, start) = match class.is_array() {
-            true => (self.allocate_array(class, original.get().array_length() as i32)?, ARRAY_ELEMENTS_OFFSET),
-            false => (self.allocate_instance(class)?, HEADER_SIZE),
+        let blank = match class.is_array() {
+            true => self.allocate_array(class, original.get().array_length() as i32)?,
+            false => self.allocate_instance(class)?,
         };
-        let words = (copy.size() - start) / size_of::<u64>();
-        let (from, to) = (original.get().field_address(start).cast::<u64>(), copy.field_address(start).cast::<u64>());
-        // SAFETY: both have the same size, and the copy is new, so it needs no barrier. References are copied whole,
-        // since another thread may be writing them.
-        unsafe {
-            match class.shape.kind() {
-                weft_heap::Kind::PrimitiveArray => to.copy_from_nonoverlapping(from, words),
-                _ => (0..words).for_each(|index| to.add(index).write(from.add(index).read_volatile())),
-            }
-        }
-        Ok(copy)
+        Ok(fill_copy(blank, original.get()))
     }
+
+    /// As [`Context::allocate_copy`], or `None` if that would take a collection.
+    #[inline]
+    pub fn try_allocate_copy(&self, original: Ref) -> Option<Ref> {
+        let blank = match original.shape() {
+            shape if shape.is_array() => self.mutator.try_new_array(shape, original.array_length()),
+            shape => self.mutator.try_new_instance(shape),
+        };
+        Some(fill_copy(blank?, original))
+    }
+}
+
+/// `copy` was just allocated with the class and length of `original`.
+#[inline]
+fn fill_copy(copy: Ref, original: Ref) -> Ref {
+    let start = if copy.shape().is_array() { ARRAY_ELEMENTS_OFFSET } else { HEADER_SIZE };
+    let words = (copy.size() - start) / size_of::<u64>();
+    let (from, to) = (original.field_address(start).cast::<u64>(), copy.field_address(start).cast::<u64>());
+    // SAFETY: both have the same size, and the copy is new, so it needs no barrier. References are copied whole,
+    // since another thread may be writing them.
+    unsafe {
+        match copy.shape().kind() {
+            weft_heap::Kind::PrimitiveArray => to.copy_from_nonoverlapping(from, words),
+            _ => (0..words).for_each(|index| to.add(index).write(from.add(index).read_volatile())),
+        }
+    }
+    copy
+}
+
+/// Whether an array has `count` elements from `start`.
+#[inline]
+pub fn has_run(array: Ref, start: i32, count: i32) -> bool {
+    (start | count) >= 0 && start as u32 + count as u32 <= array.array_length()
+}
+
+/// Does `System.arraycopy`, unless it would throw or must check each element. It does not collect.
+#[inline]
+pub fn try_copy_elements(cx: &Context, (from, from_start): (Ref, i32), (to, to_start): (Ref, i32), count: i32) -> bool {
+    let are_arrays = !from.is_null() && !to.is_null() && from.shape().is_array() && to.shape().is_array();
+    if !(are_arrays
+        && class_of(from).is_subtype_of(class_of(to))
+        && has_run(from, from_start, count)
+        && has_run(to, to_start, count))
+    {
+        return false;
+    }
+    let shift = from.shape().element_size_log2();
+    let element = |array: Ref, index: i32| array.field_address(ARRAY_ELEMENTS_OFFSET + ((index as usize) << shift));
+    // SAFETY: every element of the first array may be stored in the second, and both runs are within bounds.
+    unsafe {
+        match from.shape().kind() {
+            weft_heap::Kind::PrimitiveArray => {
+                element(from, from_start).copy_to(element(to, to_start), (count as usize) << shift)
+            }
+            _ => cx.mutator.copy_references(from, from_start as u32, to, to_start as u32, count as u32),
+        }
+    }
+    true
 }
 
 /// Reads a value of `kind` in one access, with no ordering.
