@@ -114,7 +114,9 @@ fn push_frames(cx: &mut Context, recipe: &Recipe, values: &Values) -> Result<()>
             .for_each(|slot| frame.set_slot(slot, Slot::VOID));
         slots.iter().for_each(|&(slot, source)| frame.set_slot(slot as usize, values.get(source)));
         frame.set_monitor(monitor.map_or(Ref::NULL, |source| values.get(source).reference()));
-        let pending = if depth == 0 { Pending::RETRY } else {
+        let pending = if depth == 0 {
+            Pending::RETRY
+        } else {
             let (_, length) = Instruction::decode(method.code().bytecode(), *bci).expect("the compiler decoded it");
             Pending { advance: length as u8, result_slots: MethodId(method).result_slots(*bci) as u8 }
         };

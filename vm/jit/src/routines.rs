@@ -4,7 +4,7 @@ use std::ptr;
 
 use weft_heap::{Placement, Ref};
 use weft_runtime::thread::monitor;
-use weft_runtime::{Body, Class, Context, Method, Slot, Step};
+use weft_runtime::{Body, Class, Context, Method, Slot, Step, known_class, object};
 
 use crate::world::ClassId;
 
@@ -48,6 +48,17 @@ pub extern "C" fn run_leaf(cx: &mut Context, method: &'static Method) -> Slot {
     let arguments = cx.arguments().as_ptr();
     // SAFETY: a leaf calls no Java code, so nothing overwrites the arguments while it reads them.
     leaf(cx, unsafe { std::slice::from_raw_parts(arguments, method.argument_slots.into()) })
+}
+
+/// `starts` has the source's in its low half, and the destination's in its high half.
+pub extern "C" fn try_copy_elements(cx: &Context, from: Ref, to: Ref, starts: i64, count: i32) -> i32 {
+    object::try_copy_elements(cx, (from, starts as i32), (to, (starts >> 32) as i32), count).into()
+}
+
+/// Gives null if `Object.clone` must throw or collect.
+pub extern "C" fn try_clone(cx: &Context, original: Ref) -> Ref {
+    let is_cloneable = original.shape().is_array() || known_class!("java/lang/Cloneable").is_instance(original);
+    is_cloneable.then(|| cx.try_allocate_copy(original)).flatten().unwrap_or(Ref::NULL)
 }
 
 pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {

@@ -216,11 +216,12 @@ impl MethodId {
 
     /// The slots that the call at `bci` pushes. Its adapter may return a value that it drops.
     pub fn result_slots(self, bci: Bci) -> usize {
-        let descriptor = self.class.rom().and_then(|rom| match Instruction::decode(self.code().bytecode(), bci).ok()?.0 {
-            Instruction::Invoke(_, index) => Some(rom.member_ref(index)?.descriptor),
-            Instruction::InvokeDynamic(index) => Some(rom.dynamic_ref(index)?.descriptor),
-            _ => None,
-        });
+        let descriptor =
+            self.class.rom().and_then(|rom| match Instruction::decode(self.code().bytecode(), bci).ok()?.0 {
+                Instruction::Invoke(_, index) => Some(rom.member_ref(index)?.descriptor),
+                Instruction::InvokeDynamic(index) => Some(rom.dynamic_ref(index)?.descriptor),
+                _ => None,
+            });
         descriptor.expect("the instruction is a linked call").as_method_descriptor().result().kind().slots()
     }
 

@@ -51,8 +51,8 @@ impl Parser<'_> {
             self.call(method, &arguments)?
         };
         if self.method.result_slots(self.bci) > 0 {
- self.push(result);
-}
+            self.push(result);
+        }
         Ok(())
     }
 
@@ -109,7 +109,7 @@ impl Parser<'_> {
                 others = unmatched;
             }
             let result = self.call(target, arguments)?;
-            results.extend(self.emitter().suspend().map(|path| Edge { path, values: vec![Some(result)] }));
+            results.extend(self.result_edge(result));
             self.emitter().resume(others);
             remaining = (remaining - share).max(0.01);
         }
@@ -120,13 +120,17 @@ impl Parser<'_> {
             self.throw_if_zero(selected);
         }
         let result = self.emit_call(selected, method.result, arguments)?;
-        results.extend(self.emitter().suspend().map(|path| Edge { path, values: vec![Some(result)] }));
+        results.extend(self.result_edge(result));
         Ok(self.merge_results(results, method.result))
     }
 
     fn select(&mut self, method: MethodId, receiver: Value) -> Value {
         let class = self.emitter().emit(Op::ClassOf, Kind::Int, &[receiver]);
         self.emitter().emit(Op::Dispatch(method), Kind::Long, &[class])
+    }
+
+    pub(super) fn result_edge(&mut self, result: Value) -> Option<Edge> {
+        self.emitter().suspend().map(|path| Edge { path, values: vec![Some(result)] })
     }
 
     pub(super) fn merge_results(&mut self, mut results: Vec<Edge>, kind: Kind) -> Value {

@@ -1,14 +1,20 @@
 //! Methods of the JDK that become nodes. One that declines is called like any other.
 
 use weft_classfile::Kind;
+use weft_heap::ARRAY_ELEMENTS_OFFSET;
 use weft_runtime::thread::monitor;
 use weft_runtime::{Context, Continuation};
 
 use super::Parser;
-use crate::Refusal;
-use crate::emit::Edge;
-use crate::graph::{Access, Atomic, Binary, Constancy, Facts, OnNull, Op, Order, Place, Reason, Test, Unary, Value};
+use crate::emit::{Edge, Path};
+use crate::graph::{
+    Access, Atomic, Binary, Constancy, Facts, Leaf, OnNull, Op, Order, Place, Reason, Test, Unary, Value,
+};
 use crate::world::{self, ClassId, MethodId};
+use crate::{Refusal, routines};
+
+/// The likelihood that a quick path does not apply.
+const RARELY: f32 = 0.001;
 
 impl Parser<'_> {
     /// The receiver, if there is one, is known not to be null.
@@ -25,6 +31,9 @@ impl Parser<'_> {
                 let class = self.emitter().emit(Op::ClassOf, Kind::Int, arguments);
                 Some(self.emitter().emit(Op::Mirror, Kind::Reference, &[class]))
             }
+            (b"java/lang/Object", b"clone") => Some(self.clone_object(method, arguments[0])?),
+            (b"java/lang/System", b"arraycopy") => Some(self.copy_array(method, arguments)?),
+            (b"java/lang/StringUTF16", b"getChar" | b"putChar") => Some(self.access_char(arguments)),
             (b"java/lang/Class", _) => self.class_intrinsic(name, arguments),
             (b"java/lang/Thread", _) => self.thread_intrinsic(name),
             (b"jdk/internal/misc/Unsafe", _) => {
@@ -71,21 +80,87 @@ impl Parser<'_> {
     fn identity_hash(&mut self, method: MethodId, object: Value) -> Result<Value, Refusal> {
         let emitter = self.emitter();
         let is_null = emitter.is_zero(object);
-        let [null, present] = emitter.branch(is_null, 0.001);
+        let [null, present] = emitter.branch(is_null, RARELY);
         emitter.resume(present);
         let header = emitter.emit(Op::LockWord, Kind::Int, &[object]);
         let [mask, hashed, bits] =
             [monitor::TAG_MASK, monitor::HASHED, monitor::TAG_BITS].map(|it| emitter.int(it as i32));
         let tag = emitter.binary(Binary::And, header, mask);
         let is_hashed = emitter.test(Test::Equal, tag, hashed);
-        let [found, absent] = emitter.branch(is_hashed, 0.995);
+        let [found, absent] = emitter.branch(is_hashed, 1.0 - RARELY);
         emitter.resume(found);
         let hash = emitter.binary(Binary::Ushr, header, bits);
-        let mut results = Vec::from_iter(emitter.suspend().map(|path| Edge { path, values: vec![Some(hash)] }));
-        emitter.merge([null, absent].into_iter().flatten().map(|path| Edge { path, values: Vec::new() }).collect());
-        let hash = self.call_out_of_line(method, &[object])?;
-        results.extend(self.emitter().suspend().map(|path| Edge { path, values: vec![Some(hash)] }));
-        Ok(self.merge_results(results, Kind::Int))
+        self.or_else_call(hash, [null, absent], method, &[object])
+    }
+
+    /// Merges the result of a quick path, which is the current one, with that of calling the method on the others.
+    fn or_else_call(
+        &mut self,
+        quick: Value,
+        others: impl IntoIterator<Item = Option<Path>>,
+        method: MethodId,
+        arguments: &[Value],
+    ) -> Result<Value, Refusal> {
+        let mut results = Vec::from_iter(self.result_edge(quick));
+        self.emitter().merge(others.into_iter().flatten().map(|path| Edge { path, values: Vec::new() }).collect());
+        let slow = self.call_out_of_line(method, arguments)?;
+        results.extend(self.result_edge(slow));
+        Ok(self.merge_results(results, method.result))
+    }
+
+    /// Calls a leaf that gives zero if it leaves the work to the method.
+    fn try_leaf(
+        &mut self,
+        function: *const (),
+        kind: Kind,
+        inputs: &[Value],
+        method: MethodId,
+        arguments: &[Value],
+    ) -> Result<Value, Refusal> {
+        let emitter = self.emitter();
+        let result = emitter.emit(Op::Leaf(Leaf::with_context(function)), kind, inputs);
+        let has_declined = emitter.is_zero(result);
+        let [declined, done] = emitter.branch(has_declined, RARELY);
+        emitter.resume(done);
+        self.or_else_call(result, [declined], method, arguments)
+    }
+
+    fn clone_object(&mut self, method: MethodId, original: Value) -> Result<Value, Refusal> {
+        let copy =
+            self.try_leaf(routines::try_clone as *const (), Kind::Reference, &[original], method, &[original])?;
+        let facts = self.shared.emitter.facts(original);
+        self.emitter().learn(copy, facts);
+        self.emitter().emit(Op::Publish, Kind::Void, &[copy]);
+        Ok(copy)
+    }
+
+    fn copy_array(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
+        let &[from, from_start, to, to_start, count] = arguments else { unreachable!("arraycopy has five arguments") };
+        let emitter = self.emitter();
+        let [low, high] = [from_start, to_start].map(|start| emitter.unary(Unary::Convert, Kind::Long, start));
+        let (mask, half) = (emitter.constant(Kind::Long, u32::MAX.into()), emitter.int(32));
+        let (low, high) = (emitter.binary(Binary::And, low, mask), emitter.binary(Binary::Shl, high, half));
+        let starts = emitter.binary(Binary::Or, low, high);
+        self.try_leaf(
+            routines::try_copy_elements as *const (),
+            Kind::Int,
+            &[from, to, starts, count],
+            method,
+            arguments,
+        )
+    }
+
+    /// `(bytes, index)` or `(bytes, index, value)`. The JDK has checked the index.
+    fn access_char(&mut self, arguments: &[Value]) -> Value {
+        let (emitter, access) = (self.emitter(), Access { kind: Kind::Char, place: Place::Raw, order: Order::Plain });
+        let index = emitter.unary(Unary::Convert, Kind::Long, arguments[1]);
+        let (distance, first) =
+            (emitter.binary(Binary::Add, index, index), emitter.constant(Kind::Long, ARRAY_ELEMENTS_OFFSET as i64));
+        let offset = emitter.binary(Binary::Add, distance, first);
+        match arguments.get(2) {
+            Some(&value) => emitter.emit(Op::Store(access), Kind::Void, &[arguments[0], offset, value]),
+            None => emitter.emit(Op::Load(access), Kind::Int, &[arguments[0], offset]),
+        }
     }
 
     fn check_index(&mut self, index: Value, length: Value) -> Option<Value> {
@@ -125,7 +200,7 @@ impl Parser<'_> {
     fn thread_intrinsic(&mut self, name: &[u8]) -> Option<Value> {
         let emitter = self.emitter();
         match name {
-            b"currentThread" | b"currentCarrierThread" => Some(emitter.emit_with(
+            b"currentThread" => Some(emitter.emit_with(
                 Op::ThreadWord(Context::THREAD_OBJECT_OFFSET as u32),
                 Kind::Reference,
                 &[],

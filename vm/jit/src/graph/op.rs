@@ -279,4 +279,8 @@ impl Leaf {
     pub fn pure(function: *const ()) -> Self {
         Self { function, takes_context: false, is_pure: true }
     }
+
+    pub fn with_context(function: *const ()) -> Self {
+        Self { function, takes_context: true, is_pure: false }
+    }
 }
