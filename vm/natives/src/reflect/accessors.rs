@@ -44,8 +44,7 @@ fn invoke(cx: &mut Context, reflected: Local, receiver: Local, arguments: Local)
 fn select(cx: &mut Context, method: &'static Method, receiver: Local) -> Result<&'static Method> {
     let class = class_of(non_null(cx, receiver)?);
     if !class.is_subtype_of(method.class) {
-        let message = format!("object of type {class} is not an instance of {}", method.class);
-        return Err(cx.throw(Exception::IllegalArgument, message));
+        return Err(cx.throw(Exception::IllegalArgument, "object is not an instance of declaring class"));
     }
     class.select(cx, method).map_err(|Thrown| wrap_exception(cx))
 }
@@ -68,10 +67,9 @@ fn new_instance(cx: &mut Context, reflected: Local, arguments: Local) -> Result<
 
 /// `types` is a `Class[]`, and `arguments` an `Object[]` or null. It does not collect unless it fails.
 fn convert_arguments(cx: &mut Context, receiver: Option<Local>, types: Ref, arguments: Local) -> Result<Vec<Value>> {
-    let (given, expected) = (arguments.non_null().map_or(0, object::length), object::length(types));
-    if given != expected {
-        let message = format!("wrong number of arguments: {given} expected: {expected}");
-        return Err(cx.throw(Exception::IllegalArgument, message));
+    let expected = object::length(types);
+    if arguments.non_null().map_or(0, object::length) != expected {
+        return Err(cx.throw(Exception::IllegalArgument, "wrong number of arguments"));
     }
     let converted = (0..expected).map(|index| {
         let (class, argument) = (Class::from_mirror(object::element(types, index)), object::element(arguments, index));

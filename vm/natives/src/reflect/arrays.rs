@@ -37,13 +37,11 @@ const MAX_DIMENSIONS: usize = 255;
 /// The type of arrays with these lengths, once they are checked.
 fn array_class(cx: &mut Context, component: Option<&'static Class>, lengths: &[i32]) -> Result<&'static Class> {
     let component = component.ok_or_else(|| cx.throw_bare(Exception::NullPointer))?;
-    if !(1..=MAX_DIMENSIONS).contains(&lengths.len()) {
-        return Err(cx.throw(Exception::IllegalArgument, "Wrong number of dimensions"));
-    }
     if let Some(negative) = lengths.iter().find(|&&length| length < 0) {
         return Err(cx.throw(Exception::NegativeArraySize, negative));
     }
-    if component.kind() == Kind::Void || component.name.as_field_type().dimensions() + lengths.len() > MAX_DIMENSIONS {
+    let dimensions = component.name.as_field_type().dimensions() + lengths.len();
+    if component.kind() == Kind::Void || lengths.is_empty() || dimensions > MAX_DIMENSIONS {
         return Err(cx.throw_bare(Exception::IllegalArgument));
     }
     lengths.iter().try_fold(component, |class, _| class.array_class(cx))

@@ -2,6 +2,7 @@
 
 use weft_runtime::class::define::{self, Definition};
 use weft_runtime::execution::frame::Saved;
+use weft_runtime::execution::native::Argument;
 use weft_runtime::{
     Class, Context, Exception, Loader, Local, Ref, Result, Slot, Step, Symbol, arguments, class, class_of, known_class,
     known_field, known_method, leaf, native, object, string, vm,
@@ -76,12 +77,12 @@ fn for_name(cx: &mut Context, binary_name: Local, initialize: bool, loader: Ref)
 }
 
 fn finish_for_name(cx: &mut Context, answer: Result<Slot>) -> Result<Step> {
-    let answer = answer?.reference();
+    let answer = Argument::from_slot(cx, answer?);
     let frame = cx.method_frame();
     let name = internal_name(frame.slot(0).reference());
-    let loader = Loader::of(cx, frame.slot(2).reference());
-    let found = (!answer.is_null()).then(|| loader.accept(&name, Class::from_mirror(answer))).flatten();
-    return_found(cx, &name, found, frame.slot(1).get())
+    let (initialize, loader) = (frame.slot(1).get(), Loader::of(cx, frame.slot(2).reference()));
+    let found = loader.accept(cx, &name, answer)?;
+    return_found(cx, &name, found, initialize)
 }
 
 fn return_found(cx: &mut Context, name: &[u8], found: Option<&'static Class>, initialize: bool) -> Result<Step> {

@@ -55,7 +55,7 @@ fn define_module(cx: &mut Context, object: Ref, is_open: bool, version: Ref, loc
 fn describe(module: Symbol, clash: Clash) -> String {
     let Clash::Package(package, owner) = clash else { return format!("Module {module} is already defined") };
     let owner = owner.name.map_or("the unnamed module".into(), |name| format!("another module, {name},"));
-    format!("Package {} for module {module} is already in {owner} defined to the class loader", dotted(package.bytes()))
+    format!("Package {package} for module {module} is already in {owner} defined to the class loader")
 }
 
 /// It does not collect unless it fails.

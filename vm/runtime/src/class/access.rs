@@ -1,5 +1,7 @@
 //! Access checks and nests (JVMS 5.4.4).
 
+use std::fmt::Display;
+
 use weft_classfile::AccessFlags;
 
 use crate::{Class, Context, Exception, Module, Result, known_class, resolve};
@@ -9,6 +11,19 @@ pub(super) fn is_exported(class: &'static Class, module: &Module) -> bool {
     class.flags.contains(AccessFlags::PUBLIC)
         && module.reads(class.module)
         && class.module.exports(class.package(), module)
+}
+
+/// Why the class `name` in `module` may not name `target`, which is public.
+pub(super) fn explain_barrier(cx: &mut Context, name: impl Display, module: &Module, target: &'static Class) -> String {
+    let (ours, theirs) = (module.identify(cx), target.module.identify(cx));
+    let reason = match module.reads(target.module) {
+        true => {
+            let package = String::from_utf8_lossy(target.package()).replace('/', ".");
+            format!("{theirs} does not export {package} to {ours}")
+        }
+        false => format!("{ours} does not read {theirs}"),
+    };
+    format!("class {name} (in {ours}) cannot access class {target} (in {theirs}) because {reason}")
 }
 
 impl Class {
@@ -26,15 +41,9 @@ impl Class {
         {
             return Ok(());
         }
-        let (ours, theirs) = (self.module, target.module);
-        let both = format!("class {self} (in {ours}) cannot access class {target} (in {theirs})");
-        let package = String::from_utf8_lossy(target.package()).replace('/', ".");
-        let message = if !target.flags.contains(AccessFlags::PUBLIC) {
-            format!("failed to access class {target} from class {self}")
-        } else if !ours.reads(theirs) {
-            format!("{both} because {ours} does not read {theirs}")
-        } else {
-            format!("{both} because {theirs} does not export {package} to {ours}")
+        let message = match target.flags.contains(AccessFlags::PUBLIC) {
+            true => explain_barrier(cx, self, self.module, target),
+            false => format!("failed to access class {target} from class {self} ({})", target.whereabouts_with(self)),
         };
         Err(cx.throw(Exception::IllegalAccess, message))
     }

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 use weft_classfile::{AccessFlags, FormatError, Kind, ParseOptions, RomClass, RomMethod, Symbol, symbol};
 use weft_heap::{HEADER_SIZE, Shape};
 
-use super::dispatch::{InterfaceTable, VirtualPlan, can_override, is_selectable};
+use super::dispatch::{InterfaceTable, VirtualPlan};
 use super::layout::Layout;
-use super::{DISPLAY_DEPTH, Origin, State, SubtypeTest, access};
+use super::{DISPLAY_DEPTH, Origin, State, SubtypeTest, supertypes};
 use crate::execution::native::Replacement;
 use crate::memory::arena::{self, AtomicLow};
 use crate::resolve::ResolvedTable;
@@ -50,13 +50,14 @@ pub fn parse(cx: &mut Context, bytes: Cow<'static, [u8]>, name: Option<Symbol>, 
 pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result<&'static Class> {
     let Definition { loader, is_hidden, .. } = definition;
     let name = rom.name();
-    let already_defined = |cx: &mut Context, existing| match loader.is_boot() {
+    let already_defined = |cx: &mut Context, existing: &'static Class| {
         // The boot loader takes no lock, so threads may race to the same class.
-        true => Ok(existing),
-        false => Err(cx.throw(
-            Exception::Linkage,
-            format!("loader {loader} attempted duplicate class definition for {existing}."),
-        )),
+        if loader.is_boot() {
+            return Ok(existing);
+        }
+        let (sort, place) = (existing.sort(), existing.whereabouts_and_parent(cx));
+        let message = format!("loader {loader} attempted duplicate {sort} definition for {existing}. ({place})");
+        Err(cx.throw(Exception::Linkage, message))
     };
     if !is_hidden && let Some(existing) = loader.find_loaded(name) {
         return already_defined(cx, existing);
@@ -67,7 +68,7 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
     let module = loader.module_of_package(name.package());
     let (superclass, interfaces) = load_supertypes(cx, &rom, loader)?;
     if !loader.is_boot() {
-        check_supertypes(&rom, loader, module, superclass, &interfaces).map_err(|(kind, why)| cx.throw(kind, why))?;
+        supertypes::check(cx, &rom, module, superclass, &interfaces)?;
     }
 
     let rom: &'static RomClass = Box::leak(Box::new(rom));
@@ -100,7 +101,7 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
     if is_hidden {
         return Ok(class);
     }
-    let recorded = loader.record(class);
+    let recorded = loader.record(cx, class)?;
     if recorded == class { Ok(class) } else { already_defined(cx, recorded) }
 }
 
@@ -124,52 +125,6 @@ fn load_supertypes(cx: &mut Context, rom: &RomClass, loader: &'static Loader) ->
     })();
     cx.defining.pop();
     supertypes
-}
-
-fn check_supertypes(
-    rom: &RomClass,
-    loader: &'static Loader,
-    module: &'static Module,
-    superclass: Option<&'static Class>,
-    interfaces: &[&'static Class],
-) -> Result<(), (Exception, String)> {
-    let name = rom.name().as_str_lossy().replace('/', ".");
-    let incompatible = |why: String| Err((Exception::IncompatibleClassChange, format!("class {name} {why}")));
-    if let Some(superclass) = superclass {
-        if superclass.is_interface() {
-            return incompatible(format!("has interface {superclass} as super class"));
-        }
-        if superclass.flags.contains(AccessFlags::FINAL) {
-            return incompatible(format!("cannot inherit from final class {superclass}"));
-        }
-        for method in rom.methods().iter().filter(|method| is_selectable(method)) {
-            let inherited =
-                superclass.lineage().filter_map(|it| it.declared_method(method.name(), method.descriptor()));
-            let mut overridden = inherited.filter(|it| is_selectable(it.rom) && can_override(rom, loader, it));
-            if let Some(other) = overridden.find(|other| other.flags.contains(AccessFlags::FINAL)) {
-                return incompatible(format!("overrides final method {other:?}"));
-            }
-        }
-    }
-    if let Some(other) = interfaces.iter().find(|interface| !interface.is_interface()) {
-        return incompatible(format!("can not implement {other}, because it is not an interface"));
-    }
-    for &supertype in superclass.iter().chain(interfaces) {
-        let same_package = supertype.loader == loader && supertype.package() == rom.name().package();
-        if !same_package && !access::is_exported(supertype, module) {
-            return Err((Exception::IllegalAccess, format!("class {name} cannot access its supertype {supertype}")));
-        }
-        if let Some(sealed) = supertype.rom()
-            && let Some(permitted) = sealed.permitted_subclasses()
-        {
-            let is_listed = permitted.iter().any(|&index| sealed.class_name(index) == Some(rom.name()));
-            let is_reachable = same_package || rom.flags().contains(AccessFlags::PUBLIC);
-            if !(is_listed && is_reachable && supertype.module == module) {
-                return incompatible(format!("cannot inherit from sealed type {supertype}"));
-            }
-        }
-    }
-    Ok(())
 }
 
 impl Replacement {

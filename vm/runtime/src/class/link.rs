@@ -15,6 +15,7 @@ impl Class {
         for supertype in self.superclass.iter().chain(self.interfaces) {
             supertype.link(cx)?;
         }
+        self.constrain_overrides(cx)?;
         self.set_state(State::Linked);
         Ok(())
     }

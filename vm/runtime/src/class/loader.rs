@@ -9,6 +9,7 @@ use weft_classfile::{FieldType, Kind, Symbol};
 use weft_heap::Ref;
 use weft_metrics::PinReason;
 
+use super::constraints;
 use super::define::{self, Definition};
 use crate::memory::known::hidden_word;
 use crate::{
@@ -140,8 +141,8 @@ impl Loader {
     }
 
     /// Makes the class's name mean it, unless it means another already. Returns the one that stands.
-    pub(super) fn record(&self, class: &'static Class) -> &'static Class {
-        self.classes.write().entry(class.name).or_insert(class)
+    pub(super) fn record(&'static self, cx: &mut Context, class: &'static Class) -> Result<&'static Class> {
+        constraints::admit(cx, self, class, || self.classes.write().entry(class.name).or_insert(class))
     }
 
     /// The class or array type of this name. One that cannot be found is a `NoClassDefFoundError`.
@@ -183,7 +184,9 @@ impl Loader {
     fn find_array(&'static self, cx: &mut Context, descriptor: FieldType<'_>) -> Result<Option<&'static Class>> {
         let element = match descriptor.element().bytes() {
             _ if descriptor.dimensions() > 255 => None,
-            [b'L', name @ .., b';'] if !name.starts_with(b"[") => self.find(cx, Symbol::intern(name))?,
+            [b'L', name @ .., b';'] if !name.is_empty() && !name.starts_with(b"[") => {
+                self.find(cx, Symbol::intern(name))?
+            }
             &[letter] => Kind::from_descriptor(letter)
                 .filter(|kind| !matches!(kind, Kind::Reference | Kind::Void))
                 .map(Class::primitive),
@@ -209,18 +212,32 @@ impl Loader {
         let load_class = known_method!("java/lang/ClassLoader", "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;");
         let load_class = load_class.get(cx)?;
         let class: Option<&'static Class> = cx.call_virtual(load_class, arguments![self.object(), dotted])?;
-        Ok(class.and_then(|class| self.accept(name.bytes(), class)))
+        self.accept(cx, name.bytes(), class)
     }
 
     /// Takes what `loadClass` answered for `name`, unless it has another name. Returns what the name now means.
-    pub fn accept(&self, name: &[u8], class: &'static Class) -> Option<&'static Class> {
-        (class.name.bytes() == name && class.rom().is_some() && !class.is_hidden).then(|| self.record(class))
+    pub fn accept(
+        &'static self,
+        cx: &mut Context,
+        name: &[u8],
+        answer: Option<&'static Class>,
+    ) -> Result<Option<&'static Class>> {
+        let is_right = |class: &&Class| class.name.bytes() == name && class.rom().is_some() && !class.is_hidden;
+        answer.filter(is_right).map(|class| self.record(cx, class)).transpose()
     }
 }
 
 impl PartialEq for Loader {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Loader {}
+
+impl std::hash::Hash for Loader {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
     }
 }
 

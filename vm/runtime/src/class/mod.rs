@@ -6,6 +6,9 @@
 //! | `loader`, `module` | who defines a class, and who may see it |
 //! | `boot_path` | where the boot loader finds class files |
 //! | `define` | a ROM class, an array type or a primitive type to a [`Class`] |
+//! | `supertypes` | whether a new class may have its supertypes |
+//! | `constraints` | the names on which two loaders must agree |
+//! | `whereabouts` | how messages say where a class is |
 //! | `layout` | where fields lie |
 //! | `mirror` | the `java.lang.Class` object, which also holds the static fields |
 //! | `dispatch` | virtual and interface tables, and method selection |
@@ -15,6 +18,7 @@
 
 pub mod access;
 pub mod boot_path;
+mod constraints;
 pub mod define;
 pub mod dispatch;
 mod field;
@@ -26,6 +30,8 @@ mod method;
 mod mirror;
 pub mod module;
 mod subtype;
+mod supertypes;
+mod whereabouts;
 
 use std::fmt;
 use std::mem::offset_of;

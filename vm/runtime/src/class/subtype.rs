@@ -41,12 +41,6 @@ impl Class {
 
     /// The message of a `ClassCastException`.
     pub fn describe_failed_cast(&'static self, target: &'static Class) -> String {
-        let place = |class: &'static Class| format!("{} of loader {}", class.module, class.loader);
-        let places = if std::ptr::eq(self.module, target.module) {
-            format!("{self} and {target} are in {}", place(self))
-        } else {
-            format!("{self} is in {}; {target} is in {}", place(self), place(target))
-        };
-        format!("class {self} cannot be cast to class {target} ({places})")
+        format!("class {self} cannot be cast to class {target} ({})", self.whereabouts_with(target))
     }
 }

@@ -1,10 +1,12 @@
 //! Fields and methods (JVMS 5.4.3.2 to 5.4.3.4), and the checks that each instruction adds.
 
+use std::fmt::Arguments;
+
 use weft_classfile::{AccessFlags, Constant, InvokeKind, Symbol};
 
 use super::{CallTarget, Refusal, Resolved, constant_at, dynamic, entry, linker, once, wrong_constant};
 use crate::class::{describe, source_name};
-use crate::{Class, Context, Exception, Field, Method, Result};
+use crate::{Class, Context, Exception, Field, Method, Result, Thrown};
 
 /// The field that `named` declares or inherits.
 pub fn look_up_field(named: &'static Class, name: Symbol, descriptor: Symbol) -> Option<&'static Field> {
@@ -37,6 +39,17 @@ pub fn visibility(flags: AccessFlags) -> &'static str {
     }
 }
 
+fn refuse_access(
+    cx: &mut Context,
+    current: &Class,
+    holder: &Class,
+    flags: AccessFlags,
+    member: Arguments<'_>,
+) -> Thrown {
+    let (visibility, places) = (visibility(flags), current.whereabouts_with(holder));
+    cx.throw(Exception::IllegalAccess, format!("class {current} tried to access {visibility}{member} ({places})"))
+}
+
 /// The field that the constant at `index` names.
 pub fn field(cx: &mut Context, current: &'static Class, index: u16) -> Result<&'static Field> {
     let Constant::FieldRef(member) = constant_at(current, index) else {
@@ -51,9 +64,9 @@ pub fn field(cx: &mut Context, current: &'static Class, index: u16) -> Result<&'
             );
         };
         if !current.loader.is_boot() && !current.can_access_member(cx, named, field.class, field.flags)? {
-            let message = format!("class {current} tried to access {}field {field}", visibility(field.flags));
-            return Err(cx.throw(Exception::IllegalAccess, message));
+            return Err(refuse_access(cx, current, field.class, field.flags, format_args!("field {field}")));
         }
+        current.constrain_field(cx, field)?;
         Ok(Resolved::Field(field))
     })?;
     let &Resolved::Field(field) = resolved else { unreachable!("a field constant resolves to a field") };
@@ -68,10 +81,13 @@ pub fn check_field_use(user: &Method, field: &Field, as_static: bool, writes: bo
     }
     if writes && field.is_final() {
         let is_old = user.class.rom().is_some_and(|rom| rom.version().major < 53);
-        let is_initializer = user.name == if as_static { "<clinit>" } else { "<init>" };
-        if user.class != field.class || !(is_initializer || is_old) {
-            let message =
-                format!("Update to {sort} final field {field} attempted from {user}, which is not its initializer");
+        let initializer = if as_static { "<clinit>" } else { "<init>" };
+        if user.class != field.class || !(user.name == initializer || is_old) {
+            let culprit = match user.class == field.class {
+                true => format!("method ({}) than the initializer method {initializer} ", user.name),
+                false => format!("class ({}) than the field's declaring class", user.class),
+            };
+            let message = format!("Update to {sort} final field {field} attempted from a different {culprit}");
             return Err((Exception::IllegalAccess, message));
         }
     }
@@ -105,9 +121,9 @@ pub fn method(cx: &mut Context, current: &'static Class, index: u16) -> Result<&
             && !is_array_clone
             && !current.can_access_member(cx, named, method.class, method.flags)?
         {
-            let message = format!("class {current} tried to access {}method {method}", visibility(method.flags));
-            return Err(cx.throw(Exception::IllegalAccess, message));
+            return Err(refuse_access(cx, current, method.class, method.flags, format_args!("method {method}")));
         }
+        current.constrain_method(cx, method)?;
         let target = CallTarget { method, named, appendix: None, is_adapter: false };
         Ok(Resolved::Method(match polymorphic.map(|declaration| linker::instance(declaration, member.descriptor)) {
             None => target,
