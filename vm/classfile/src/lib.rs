@@ -9,6 +9,8 @@
 //! | `bytecode` | opcodes and the one instruction decoder |
 //! | `source` | class files from the JDK's image, folders and jars |
 //! | `analysis` | basic blocks, liveness, and which slots hold references |
+//! | `verify` | the verifier |
+//! | `reader` | a cursor over big-endian bytes |
 
 mod analysis;
 mod bytecode;
@@ -18,6 +20,7 @@ mod reader;
 mod rom;
 mod source;
 mod symbol;
+mod verify;
 
 pub use analysis::{
     Block, BlockId, CodeError, ControlFlow, Liveness, LocalSet, ReferenceMap, ReferenceMaps, StackEffect,
@@ -33,3 +36,4 @@ pub use rom::{
 };
 pub use source::{FoundClass, ImageClass, ImageError, RuntimeImage, SearchPath};
 pub use symbol::{Symbol, decode_modified_utf8, encode_modified_utf8};
+pub use verify::{Hierarchy, VerifyError, verify};
