@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 
-use weft_classfile::{AccessFlags, Code, FieldType, Hints, Kind, MethodDescriptor, RomMethod, Symbol};
+use weft_classfile::{AccessFlags, Code, FieldType, Hints, Kind, MethodDescriptor, ReferenceMaps, RomMethod, Symbol};
 use weft_continuations::stubs;
 
 use super::Dispatch;
@@ -224,7 +224,11 @@ impl Method {
     /// Of a method with bytecode.
     pub fn reference_maps(&self) -> &ReferenceMaps {
         let rom = self.class.rom().expect("a class with bytecode comes from a file");
-        self.reference_maps.get_or_init(|| Box::new(ReferenceMaps::compute(rom, self.rom)))
+        self.reference_maps.get_or_init(|| {
+            // Only a class that was not verified can fail.
+            let maps = ReferenceMaps::compute(rom, self.rom);
+            Box::new(maps.unwrap_or_else(|error| crate::fatal(format_args!("{self:?} is malformed: {error}"))))
+        })
     }
 }
 
@@ -271,18 +275,4 @@ impl fmt::Debug for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}{}", self.class, self.name, self.descriptor)
     }
-}
-
-pub struct ReferenceMaps;
-
-impl ReferenceMaps {
-    fn compute(_: &weft_classfile::RomClass, _: &RomMethod) -> Self {
-        crate::fatal(format_args!("scanning interpreted frames is not supported yet"))
-    }
-
-    pub fn at(&self, _: weft_classfile::Bci) -> &Self {
-        self
-    }
-
-    pub fn for_each_reference(&self, _: impl FnMut(usize)) {}
 }

@@ -84,7 +84,8 @@ pub fn for_each_reference_slot(frame: MethodFrame, mut visit: impl FnMut(usize))
     let method = frame.method();
     if let Some(bci) = frame.bci() {
         let in_use = frame.slots_in_use();
-        method.reference_maps().at(bci).for_each_reference(|index| {
+        let map = method.reference_maps().in_frame(bci, |index| frame.slot(index).get::<i32>() as Bci);
+        map.expect("a frame stands at a reachable instruction").for_each_reference(|index| {
             if index < in_use {
                 visit(index);
             }
