@@ -17,6 +17,9 @@ impl Class {
         for supertype in self.superclass.iter().chain(self.interfaces) {
             supertype.link(cx)?;
         }
+        if !self.is_from_jdk() {
+            self.verify(cx)?;
+        }
         self.constrain_overrides(cx)?;
         if !self.is_from_jdk() {
             self.verify(cx)?;
