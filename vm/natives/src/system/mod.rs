@@ -2,8 +2,10 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `objects` | what every object can do, strings, and the bits of floats |
+//! | `objects` | what every object can do, and interning |
 //! | `arrays` | `System.arraycopy` |
+//! | `loops` | the JDK's hottest loops over strings and arrays |
+//! | `math` | the bits of floats, and some of `Math` |
 //! | `references` | `java.lang.ref` |
 //! | `access` | `Unsafe`: single values, plain and atomic |
 //! | `memory` | `Unsafe`: blocks of memory, and closing a shared arena |
@@ -16,6 +18,8 @@ mod access;
 mod arrays;
 mod features;
 mod layout;
+mod loops;
+mod math;
 mod memory;
 mod objects;
 mod process;
@@ -32,6 +36,8 @@ pub(crate) const TABLES: &[Table] = &[
     arrays::TABLE,
     features::TABLE,
     layout::TABLE,
+    loops::TABLE,
+    math::TABLE,
     memory::TABLE,
     objects::TABLE,
     process::TABLE,

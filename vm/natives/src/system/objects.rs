@@ -1,4 +1,4 @@
-//! What every object can do, strings, and the bits of floats.
+//! What every object can do, and interning.
 
 use weft_runtime::thread::monitor;
 use weft_runtime::{Class, Context, Exception, Local, Ref, Result, class_of, known_class, leaf, native, string};
@@ -16,17 +16,6 @@ pub const TABLE: Table = table! {
     }
     "java/lang/String" {
         "intern" => leaf!(|_: &mut Context, this: Ref| string::intern(this)),
-    }
-    "java/lang/Float" {
-        "floatToRawIntBits" => leaf!(|_: &mut Context, value: f32| value.to_bits() as i32),
-        "intBitsToFloat" => leaf!(|_: &mut Context, bits: i32| f32::from_bits(bits as u32)),
-    }
-    "java/lang/Double" {
-        "doubleToRawLongBits" => leaf!(|_: &mut Context, value: f64| value.to_bits() as i64),
-        "longBitsToDouble" => leaf!(|_: &mut Context, bits: i64| f64::from_bits(bits as u64)),
-    }
-    "java/lang/StrictMath" {
-        "sqrt" => leaf!(|_: &mut Context, value: f64| value.sqrt()),
     }
     "java/lang/NullPointerException" {
         "getExtendedNPEMessage" => leaf!(|_: &mut Context| Ref::NULL),

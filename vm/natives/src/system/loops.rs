@@ -1,0 +1,148 @@
+//! The JDK's hottest loops over strings and arrays, in forms that the Rust compiler vectorises.
+//!
+//! Their callers have checked the bounds. A program that races on a `StringBuilder` can still slip a bad run past those
+//! checks, and then only the part of it that lies in the array is used.
+
+use std::ops::{BitOr, Range};
+
+use weft_runtime::object::{bytes, bytes_mut, elements, elements_mut};
+use weft_runtime::{Context, Kind, Ref, class_of, leaf};
+
+use crate::table::{Table, table};
+
+pub const TABLE: Table = table! {
+    "jdk/internal/util/ArraysSupport" {
+        "vectorizedMismatch" => leaf!(mismatch),
+        "vectorizedHashCode" => leaf!(hash_code),
+    }
+    "java/lang/StringCoding" {
+        "countPositives" => leaf!(count_ascii),
+        "implEncodeAsciiArray" => leaf!(narrow::<0x7f>),
+    }
+    "java/lang/StringLatin1" {
+        "equals" => leaf!(|_: &mut Context, left: Ref, right: Ref| bytes(&left) == bytes(&right)),
+        "indexOfChar" => leaf!(find_byte),
+        "indexOf" "([BI[BII)I" => leaf!(find_bytes),
+        "inflate" "([BI[CII)V" => leaf!(widen),
+    }
+    "java/lang/StringUTF16" {
+        "compress" "([CI[BII)I" => leaf!(narrow::<0xff>),
+    }
+};
+
+/// How many elements are tested at once, with no branch between them.
+const LANES: usize = 16;
+
+fn clamp(length: usize, start: i32, count: i32) -> Range<usize> {
+    let start = (start as u32 as usize).min(length);
+    start..length.min(start + count.max(0) as usize)
+}
+
+fn run<T>(all: &[T], start: i32, count: i32) -> &[T] {
+    &all[clamp(all.len(), start, count)]
+}
+
+fn run_mut<T>(all: &mut [T], start: i32, count: i32) -> &mut [T] {
+    let range = clamp(all.len(), start, count);
+    &mut all[range]
+}
+
+/// The length of the longest prefix with no value above `highest`, which is one less than a power of two.
+fn prefix_up_to<T: Copy + Default + Ord + BitOr<Output = T>>(values: &[T], highest: T) -> usize {
+    let fits = |chunk: &&[T; LANES]| chunk.iter().fold(T::default(), |bits, &value| bits | value) <= highest;
+    let whole = values.as_chunks().0.iter().take_while(fits).count() * LANES;
+    whole + values[whole..].iter().take_while(|&&value| value <= highest).count()
+}
+
+fn count_ascii(_: &mut Context, array: Ref, start: i32, count: i32) -> i32 {
+    prefix_up_to(run(bytes(&array), start, count), 0x7f) as i32
+}
+
+/// Copies `char`s to bytes up to the first one above `HIGHEST`, and returns how many it copied.
+fn narrow<const HIGHEST: u16>(
+    _: &mut Context,
+    from: Ref,
+    from_start: i32,
+    mut to: Ref,
+    to_start: i32,
+    count: i32,
+) -> i32 {
+    let from = run(elements::<u16>(&from), from_start, count);
+    let to = run_mut(bytes_mut(&mut to), to_start, prefix_up_to(from, HIGHEST) as i32);
+    to.iter_mut().zip(from).for_each(|(byte, &unit)| *byte = unit as u8);
+    to.len() as i32
+}
+
+fn widen(_: &mut Context, from: Ref, from_start: i32, mut to: Ref, to_start: i32, count: i32) {
+    let to = run_mut(elements_mut::<u16>(&mut to), to_start, count);
+    to.iter_mut().zip(run(bytes(&from), from_start, count)).for_each(|(unit, &byte)| *unit = byte.into());
+}
+
+fn find_byte(_: &mut Context, array: Ref, byte: i32, start: i32, end: i32) -> i32 {
+    let text = run(bytes(&array), start, end.saturating_sub(start));
+    memchr::memchr(byte as u8, text).map_or(-1, |index| start + index as i32)
+}
+
+fn find_bytes(_: &mut Context, array: Ref, end: i32, pattern: Ref, pattern_length: i32, start: i32) -> i32 {
+    /// Building a searcher costs more than a few false starts do. After them, its linear time matters.
+    const FALSE_STARTS: usize = 8;
+    let text = run(bytes(&array), start, end.saturating_sub(start));
+    let pattern = run(bytes(&pattern), 0, pattern_length);
+    let Some(&first) = pattern.first() else { return start };
+    let found = memchr::memchr_iter(first, text).enumerate().find_map(|(attempt, index)| match attempt {
+        FALSE_STARTS => Some(memchr::memmem::find(&text[index..], pattern).map(|further| index + further)),
+        _ => text[index..].starts_with(pattern).then_some(Some(index)),
+    });
+    found.flatten().map_or(-1, |index| start + index as i32)
+}
+
+/// The index of the first element that differs, or -1. The places are as `Unsafe` has them.
+fn mismatch(
+    _: &mut Context,
+    left: Ref,
+    left_offset: i64,
+    right: Ref,
+    right_offset: i64,
+    count: i32,
+    size_log2: i32,
+) -> i32 {
+    let length = (count.max(0) as usize) << size_log2;
+    if length == 0 {
+        return -1;
+    }
+    let [left, right] = [(left, left_offset), (right, right_offset)].map(|(object, offset)| {
+        // SAFETY: the Java caller vouches for both runs, as it does when the JDK's own code reads them with `Unsafe`.
+        unsafe { std::slice::from_raw_parts(object.field_address(offset as usize), length) }
+    });
+    let chunks = left.as_chunks::<LANES>().0.iter().zip(right.as_chunks::<LANES>().0);
+    let whole = chunks.take_while(|(left, right)| left == right).count() * LANES;
+    let differing = left[whole..].iter().zip(&right[whole..]).position(|(left, right)| left != right);
+    differing.map_or(-1, |index| ((whole + index) >> size_log2) as i32)
+}
+
+/// `element_type` is as in `newarray`, but `boolean` stands for unsigned bytes, and a `byte[]` may hold `char`s.
+fn hash_code(_: &mut Context, array: Ref, start: i32, count: i32, initial: i32, element_type: i32) -> i32 {
+    const BOOLEAN: i32 = 4;
+    const CHAR: i32 = 5;
+    match (class_of(array).component().map(|component| component.kind()), element_type) {
+        (Some(Kind::Byte), BOOLEAN) => polynomial(initial, run(bytes(&array), start, count), i32::from),
+        (Some(Kind::Byte), CHAR) => {
+            polynomial(initial, run(bytes(&array).as_chunks().0, start, count), |unit| u16::from_ne_bytes(unit).into())
+        }
+        (Some(Kind::Byte), _) => polynomial(initial, run(elements::<i8>(&array), start, count), i32::from),
+        (Some(Kind::Char), _) => polynomial(initial, run(elements::<u16>(&array), start, count), i32::from),
+        (Some(Kind::Short), _) => polynomial(initial, run(elements::<i16>(&array), start, count), i32::from),
+        _ => polynomial(initial, run(elements::<i32>(&array), start, count), i32::from),
+    }
+}
+
+/// Folds with `31 * hash + value`. Each chunk is folded on its own, so that its multiplications overlap the next one's.
+fn polynomial<T: Copy>(initial: i32, values: &[T], widen: impl Fn(T) -> i32) -> i32 {
+    const CHUNK: usize = 8;
+    const CHUNK_FACTOR: i32 = 31_i32.wrapping_pow(CHUNK as u32);
+    let fold = |hash, values: &[T]| {
+        values.iter().fold(hash, |hash: i32, &value| hash.wrapping_mul(31).wrapping_add(widen(value)))
+    };
+    let (chunks, rest) = values.as_chunks::<CHUNK>();
+    fold(chunks.iter().fold(initial, |hash, chunk| hash.wrapping_mul(CHUNK_FACTOR).wrapping_add(fold(0, chunk))), rest)
+}
