@@ -66,13 +66,13 @@ impl Continuation {
     /// Of a reference, which may be written with no barrier while the continuation is the current one.
     pub const SCOPED_VALUE_CACHE_OFFSET: usize = offset_of!(Self, scoped_value_cache);
 
-    pub(super) fn new() -> Self {
+    pub(super) fn new(max_bytes: u32) -> Self {
         Self {
             stack: UnsafeCell::new(Stack::EMPTY),
             parent: Cell::new(None),
             object: Cell::new(Ref::NULL),
             scoped_value_cache: Cell::new(Ref::NULL),
-            max_bytes: Cell::new(vm().default_stack_bytes()),
+            max_bytes: Cell::new(max_bytes),
             entries: Cell::new(0),
             critical_sections: Cell::new(0),
             monitors_outside: Cell::new(0),
@@ -91,7 +91,7 @@ impl Continuation {
     pub unsafe fn create(cx: &mut Context, object: Ref) -> &'static Continuation {
         let mut nested = NESTED.lock();
         let continuation = nested.free.pop().unwrap_or_else(|| {
-            let fresh = &*Box::leak(Box::new(Self { is_nested: true, ..Self::new() }));
+            let fresh = &*Box::leak(Box::new(Self { is_nested: true, ..Self::new(vm().default_stack_bytes()) }));
             nested.all.push(fresh);
             fresh
         });

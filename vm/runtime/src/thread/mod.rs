@@ -8,13 +8,16 @@
 //! | `carrier` | running virtual threads for the scheduler |
 //! | `pin` | which waits unmount, and waiting in place |
 //! | `safepoint` | stopping the threads that run Java |
+//! | `handshake` | how a pause and a thread that starts to run see each other |
 //! | `monitor` | `synchronized`, `wait` and identity hashes |
 //! | `queue` | the threads that wait for a monitor or for a thread's end |
 //! | `slab` | records that are reused and never unmapped |
+//! | `sync` | the primitives that the unit tests swap for loom's |
 //! | `stress` | `--stress` |
 
 mod carrier;
 pub mod continuation;
+mod handshake;
 pub mod monitor;
 mod mount;
 mod pin;
@@ -23,6 +26,7 @@ mod record;
 pub mod safepoint;
 mod slab;
 pub(crate) mod stress;
+mod sync;
 
 pub use carrier::scheduler;
 pub(crate) use carrier::start_scheduler;

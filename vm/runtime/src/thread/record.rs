@@ -12,8 +12,8 @@ use super::carrier::Heat;
 use super::queue::{Links, Queue};
 use super::slab::Slab;
 use super::{Continuation, monitor};
-use crate::Context;
 use crate::execution::Routine;
+use crate::{Context, vm};
 
 /// What a switch touches comes first.
 #[repr(C, align(64))]
@@ -52,6 +52,16 @@ const BATCH: usize = 128;
 
 impl Thread {
     fn new(number: u32) -> Self {
+        Self::with_stack_limit(number, vm().default_stack_bytes())
+    }
+
+    /// Records that need no VM, and can only stand in queues.
+    #[cfg(test)]
+    pub(super) fn for_models(count: u32) -> &'static [Thread] {
+        THREADS.add(count, |number| Self::with_stack_limit(number, 0))
+    }
+
+    fn with_stack_limit(number: u32, max_bytes: u32) -> Self {
         Self {
             header: Header::new(),
             number,
@@ -59,7 +69,7 @@ impl Thread {
             innermost: Cell::new(None),
             mounted_on: AtomicU32::new(0),
             heat: Cell::default(),
-            root: Continuation::new(),
+            root: Continuation::new(max_bytes),
             body: Cell::new(None),
             links: Links::default(),
             initializations: Cell::new(0),

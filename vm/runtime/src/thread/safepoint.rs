@@ -4,12 +4,13 @@
 //! none is running. A running thread is asked to stop through its stack limit, which both tiers check at method entries
 //! and in loops.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use weft_continuations::POLL;
 
+use super::handshake::{Flag, PAUSED};
 use super::{Suspension, stress};
 use crate::{Context, Step};
 
@@ -26,7 +27,7 @@ bitflags::bitflags! {
 /// The part of a context that other threads use.
 #[derive(Default)]
 pub(crate) struct Gate {
-    is_running: AtomicBool,
+    running: Flag,
     requests: AtomicU8,
     /// Whether the mounted virtual thread has refused to be preempted.
     is_pinned: AtomicBool,
@@ -75,13 +76,14 @@ impl RemoteContext {
     }
 
     pub fn is_running(&self) -> bool {
-        self.gate().is_running.load(Ordering::SeqCst)
+        self.gate().running.is_raised()
     }
 }
 
+/// Its lock also guards the changes of [`PAUSED`].
 static CONTEXTS: Mutex<Vec<RemoteContext>> = Mutex::new(Vec::new());
-/// Written under the lock of `CONTEXTS`.
-static PAUSED: AtomicBool = AtomicBool::new(false);
+/// The threads that wait for a pause to end, or have been told that it has and are yet to run.
+static SITTING_OUT: AtomicUsize = AtomicUsize::new(0);
 static THREAD_STOPPED: Condvar = Condvar::new();
 static PAUSE_ENDED: Condvar = Condvar::new();
 
@@ -92,7 +94,7 @@ const PATIENCE: Duration = Duration::from_micros(200);
 pub(crate) fn register(cx: &mut Context) {
     let mut contexts = CONTEXTS.lock();
     PAUSE_ENDED.wait_while(&mut contexts, |_| is_paused());
-    cx.gate.is_running.store(true, Ordering::Relaxed);
+    cx.gate.running.raise();
     contexts.push(RemoteContext(cx));
 }
 
@@ -105,7 +107,7 @@ pub(crate) fn unregister(cx: *mut Context, destroy: impl FnOnce()) {
 }
 
 pub fn is_paused() -> bool {
-    PAUSED.load(Ordering::SeqCst)
+    PAUSED.is_raised()
 }
 
 /// Makes a request of every running thread.
@@ -117,8 +119,7 @@ pub(crate) fn request_all(requests: Requests) {
 pub(crate) fn stop_the_world() {
     let mut contexts = CONTEXTS.lock();
     PAUSE_ENDED.wait_while(&mut contexts, |_| is_paused());
-    // Pairs with `resume_running`: either that thread sees the pause, or this one sees it running.
-    PAUSED.store(true, Ordering::SeqCst);
+    PAUSED.raise();
     while contexts.iter().filter(|cx| cx.is_running()).inspect(|cx| cx.request(Requests::PAUSE)).count() > 0 {
         THREAD_STOPPED.wait_for(&mut contexts, PATIENCE);
     }
@@ -126,7 +127,7 @@ pub(crate) fn stop_the_world() {
 
 pub(crate) fn resume_the_world() {
     let _contexts = CONTEXTS.lock();
-    PAUSED.store(false, Ordering::SeqCst);
+    PAUSED.lower();
     PAUSE_ENDED.notify_all();
 }
 
@@ -142,8 +143,8 @@ impl Context {
     /// Counts the thread as stopped. Until [`Context::resume_running`] it touches no object, handle or stack.
     #[inline]
     pub fn stop_running(&mut self) {
-        self.gate.is_running.store(false, Ordering::Release);
-        if PAUSED.load(Ordering::Relaxed) {
+        self.gate.running.lower();
+        if PAUSED.is_raised() {
             let _contexts = CONTEXTS.lock();
             THREAD_STOPPED.notify_one();
         }
@@ -152,7 +153,7 @@ impl Context {
     /// Waits for any pause to end.
     #[inline]
     pub fn resume_running(&mut self) {
-        self.gate.is_running.store(true, Ordering::SeqCst);
+        self.gate.running.raise();
         if is_paused() {
             self.sit_out_pause();
         }
@@ -161,10 +162,12 @@ impl Context {
     #[cold]
     fn sit_out_pause(&mut self) {
         let mut contexts = CONTEXTS.lock();
-        self.gate.is_running.store(false, Ordering::SeqCst);
+        self.gate.running.lower();
         THREAD_STOPPED.notify_one();
+        SITTING_OUT.fetch_add(1, Ordering::Relaxed);
         PAUSE_ENDED.wait_while(&mut contexts, |_| is_paused());
-        self.gate.is_running.store(true, Ordering::SeqCst);
+        SITTING_OUT.fetch_sub(1, Ordering::Relaxed);
+        self.gate.running.raise();
     }
 
     /// Runs `body`, which may block and must not touch the heap, as a stopped thread. It is a safepoint.
@@ -180,8 +183,12 @@ impl Context {
     /// a safepoint.
     pub fn with_world_stopped<R>(&mut self, body: impl FnOnce(&mut Context) -> R) -> R {
         self.stop_running();
+        // A thread that does this in a loop must not keep the others from ever running.
+        while SITTING_OUT.load(Ordering::Relaxed) > 0 && !is_paused() {
+            std::thread::sleep(PATIENCE);
+        }
         stop_the_world();
-        self.gate.is_running.store(true, Ordering::SeqCst);
+        self.gate.running.raise();
         let result = body(self);
         resume_the_world();
         result
@@ -190,7 +197,7 @@ impl Context {
     /// Lets a pause happen, if one is wanted. It is for Rust code that runs for long, and never moves the stack.
     #[inline]
     pub fn allow_pause(&mut self) {
-        if PAUSED.load(Ordering::Relaxed) {
+        if PAUSED.is_raised() {
             self.sit_out_pause();
         }
     }

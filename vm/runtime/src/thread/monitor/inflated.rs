@@ -3,12 +3,10 @@
 //! The lock is not fair: a thread that arrives while it is free takes it. An exit wakes one entrant, and clears
 //! `CONTENDED` so that later exits wake no more. That successor sets the bit again when it enters or queues anew.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use parking_lot::Mutex;
-
 use super::thin_lock_of;
+use crate::thread::sync::{AtomicU32, Mutex};
 use crate::thread::{Place, Queue, Thread};
 
 /// The next exit must wake an entrant. It is only set while there is an owner.

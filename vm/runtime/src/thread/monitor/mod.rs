@@ -15,6 +15,8 @@
 //! a lock and a hash at once. Only a collection deflates it, so a record is looked up anew after each safepoint.
 
 mod inflated;
+#[cfg(test)]
+mod models;
 mod table;
 mod wait;
 
