@@ -1,7 +1,7 @@
 //! From a class, a name and a type to a member: what an instruction's resolution does, for `MethodHandles.Lookup`.
 
 use weft_runtime::class::source_name;
-use weft_runtime::classfile::{AccessFlags, FieldType, InvokeKind, MethodDescriptor, ReferenceKind};
+use weft_runtime::classfile::{FieldType, InvokeKind, MethodDescriptor, ReferenceKind};
 use weft_runtime::resolve::{self, CallTarget, Refusal, linker};
 use weft_runtime::{Class, Context, Exception, Field, Local, Method, Result, Symbol, known_class};
 
@@ -22,7 +22,7 @@ pub(super) fn resolve(
     query.class.link(cx)?;
     let resolved = if query.kind.is_field() {
         let writes = matches!(query.kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
-        find_field(cx, &query, caller)?.map(|field| member_name::set_field(cx, member, field, writes))
+        find_field(&query).map(|field| member_name::set_field(cx, member, field, writes))
     } else {
         let dispatches = matches!(query.kind, ReferenceKind::InvokeVirtual | ReferenceKind::InvokeInterface);
         let found = find_method(cx, &query, caller)?;
@@ -38,18 +38,12 @@ pub(super) fn resolve(
 /// A member, or why there is none. A speculative look-up fails often, and makes no exception.
 type Found<T> = Result<&'static T, Refusal>;
 
-fn find_field(cx: &mut Context, query: &Query, caller: Option<&'static Class>) -> Result<Found<Field>> {
+/// The JDK checks access to a field itself.
+fn find_field(query: &Query) -> Found<Field> {
     let named = query.class;
-    let Some(field) = query.symbols().and_then(|(name, of_type)| resolve::look_up_field(named, name, of_type)) else {
+    query.symbols().and_then(|(name, of_type)| resolve::look_up_field(named, name, of_type)).ok_or_else(|| {
         let (of_type, name) = (source_name(FieldType::new(&query.descriptor)), String::from_utf8_lossy(&query.name));
-        return Ok(Err((
-            Exception::NoSuchField,
-            format!("Class {named} does not have member field '{of_type} {name}'"),
-        )));
-    };
-    Ok(match denied(cx, caller, named, field.class, field.flags)? {
-        Some(access) => Err((Exception::IllegalAccess, format!("{access}field {field}"))),
-        None => Ok(field),
+        (Exception::NoSuchField, format!("Class {named} does not have member field '{of_type} {name}'"))
     })
 }
 
@@ -69,14 +63,19 @@ fn find_method(cx: &mut Context, query: &Query, caller: Option<&'static Class>) 
         return Ok(Err((Exception::NoSuchMethod, weft_runtime::class::describe_signature(named, name, descriptor))));
     };
     let is_array_clone = query.class.is_array() && method.name == "clone";
-    if !is_array_clone && let Some(access) = denied(cx, caller, named, method.class, method.flags)? {
-        return Ok(Err((Exception::IllegalAccess, format!("{access}method {method}"))));
+    if let Some(caller) = caller
+        && !is_array_clone
+        && !caller.can_access_member(cx, named, method.class, method.flags)?
+    {
+        let message = format!("class {caller} tried to access {}method {method}", resolve::visibility(method.flags));
+        return Ok(Err((Exception::IllegalAccess, message)));
     }
     let target = CallTarget { method, named, appendix: None, is_adapter: false };
-    Ok(resolve::bind_call(caller.unwrap_or(named), kind, &target).and_then(|bound| match kind {
-        InvokeKind::Special if bound.is_abstract() => Err((Exception::AbstractMethod, bound.to_string())),
-        _ => Ok(bound),
-    }))
+    Ok(match resolve::bind_call(caller.unwrap_or(named), kind, &target) {
+        // It fails when it is called.
+        Err((Exception::AbstractMethod, _)) => Ok(method),
+        bound => bound,
+    })
 }
 
 /// Of the signature-polymorphic methods it finds only the linkers. The JDK makes handles for the others itself.
@@ -87,17 +86,4 @@ fn look_up_method(named: &'static Class, query: &Query) -> Option<&'static Metho
     let (name, descriptor) = query.symbols()?;
     let is_callable = |it: &&Method| it.name != "<clinit>" && (!it.is_constructor() || it.class == named);
     resolve::look_up_method(named, name, descriptor).filter(is_callable)
-}
-
-/// The start of the error's message, if `caller` may not use the member.
-fn denied(
-    cx: &mut Context,
-    caller: Option<&'static Class>,
-    named: &'static Class,
-    holder: &'static Class,
-    flags: AccessFlags,
-) -> Result<Option<String>> {
-    let Some(caller) = caller else { return Ok(None) };
-    let is_allowed = caller.can_access_member(cx, named, holder, flags)?;
-    Ok((!is_allowed).then(|| format!("class {caller} tried to access {}", resolve::visibility(flags))))
 }
