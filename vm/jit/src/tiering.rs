@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use weft_classfile::Bci;
 use weft_runtime::options::Execution;
-use weft_runtime::{Compiler, Context, Method, Slot, Step, vm};
+use weft_runtime::{Compiler, Context, Directive, Method, Slot, Standing, Step, vm};
 
 use crate::build::Request;
 use crate::graph::{Reason, Trap};
@@ -62,6 +62,8 @@ struct History {
     code_bytes: usize,
     is_queued: bool,
     is_refused: bool,
+    /// The code that the method was last given.
+    version: Option<&'static Version>,
     /// By loop header. `None` if the loop cannot be compiled.
     loops: Vec<(Bci, Option<LoopEntry>)>,
 }
@@ -96,7 +98,7 @@ impl Record {
 
     /// Compiles the method or a loop in it, and puts the code to use. `cx` is given if it may stop meanwhile.
     pub fn compile(&'static self, loop_entry: Option<Bci>, pipeline: &mut Pipeline, cx: Option<&mut Context>) {
-        let version = Box::leak(Box::new(Version { record: self, loop_entry, is_retired: AtomicBool::new(false) }));
+        let version = &*Box::leak(Box::new(Version { record: self, loop_entry, is_retired: AtomicBool::new(false) }));
         let speculates = self.history.lock().failures < MOST_GUESSES && vm().options.execution != Execution::Compiled;
         let request = Request { method: self.method, loop_entry, speculates };
         let compiled =
@@ -107,6 +109,9 @@ impl Record {
 
         let mut history = self.history.lock();
         history.is_queued = false;
+        if history.is_refused && loop_entry.is_none() {
+            return;
+        }
         COMPILED.fetch_add(compiled.is_ok().into(), Ordering::Relaxed);
         match (loop_entry, compiled.ok()) {
             (Some(bci), code) => {
@@ -116,11 +121,22 @@ impl Record {
             }
             (None, Some(code)) => {
                 history.code_bytes = code.bytes;
+                history.version = Some(version);
                 // SAFETY: the pipeline has registered the code, which it made from this method.
                 unsafe { self.method.set_compiled_entry(Some(ptr::with_exposed_provenance(code.entry))) };
             }
             (None, None) => history.is_refused = true,
         }
+    }
+
+    fn discard(&self) {
+        let mut history = self.history.lock();
+        if history.version.take().is_some_and(|version| !version.is_retired.swap(true, Ordering::Relaxed)) {
+            COMPILED.fetch_sub(1, Ordering::Relaxed);
+            // SAFETY: no code is installed.
+            unsafe { self.method.set_compiled_entry(None) };
+        }
+        self.method.set_countdown(WARM_UP);
     }
 }
 
@@ -154,6 +170,10 @@ impl Version {
 
 pub fn has_failed(method: MethodId, bci: Bci, reason: Reason) -> bool {
     Record::existing(method).is_some_and(|record| record.history.lock().failed.contains(&(bci, reason)))
+}
+
+pub fn is_refused(method: MethodId) -> bool {
+    Record::existing(method).is_some_and(|record| record.history.lock().is_refused)
 }
 
 /// The size of the machine code that a method last compiled to, or zero.
@@ -218,6 +238,38 @@ impl Compiler for &'static Jit {
             None => self.method_is_hot(cx, method),
         }
         Step::CONTINUE
+    }
+
+    fn standing(&self, method: &'static Method) -> Standing {
+        let history = Record::of(MethodId(method)).history.lock();
+        match method.compiled_entry() {
+            Some(_) => Standing::Compiled,
+            None if history.is_refused => Standing::Refused,
+            None if history.is_queued => Standing::Queued,
+            None => Standing::Interpreted,
+        }
+    }
+
+    fn direct(&self, method: &'static Method, directive: Directive) {
+        let record = Record::of(MethodId(method));
+        match directive {
+            Directive::Compile if self.standing(method) == Standing::Interpreted => {
+                record.history.lock().failures = MOST_GUESSES;
+                self.request(record, None);
+            }
+            Directive::Compile => {}
+            Directive::Refuse => {
+                record.history.lock().is_refused = true;
+                record.discard();
+            }
+            Directive::Discard => record.discard(),
+            Directive::Forget => {
+                let mut history = record.history.lock();
+                history.failed.clear();
+                (history.failures, history.is_refused) = (0, false);
+                method.set_countdown(self.first_countdown());
+            }
+        }
     }
 }
 

@@ -10,6 +10,7 @@
 //! | `threads` | threads, monitors, and the sockets of virtual threads |
 //! | `management` | `java.lang.management` |
 //! | `jni` | JNI, native libraries, and the symbols that stand in for `libjvm.so` |
+//! | `white_box` | how a test decides which methods are compiled |
 
 mod invoke;
 mod jni;
@@ -19,6 +20,7 @@ mod stacks;
 mod system;
 mod table;
 pub mod threads;
+mod white_box;
 
 use weft_runtime::Natives;
 
@@ -32,10 +34,12 @@ const TABLES: &[&[table::Table]] = &[
     threads::TABLES,
     jni::TABLES,
     management::TABLES,
+    white_box::TABLES,
 ];
 
 pub const NATIVES: Natives = Natives {
     replacements: table::replacements,
     call_foreign: jni::call_foreign,
     references_pending: system::references_pending,
+    unmount_guest: threads::unmount_guest,
 };

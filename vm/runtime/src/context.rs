@@ -192,8 +192,12 @@ impl Context {
 
     #[inline(never)]
     fn grow_stack(&mut self, bytes: usize) -> Result<()> {
-        let grown = self.change_stack(|stack, pool| stack.grow(pool, bytes));
-        grown.map_err(|_| self.throw_out_of_memory("unable to grow a thread's stack"))
+        self.try_make_room(bytes).map_err(|_| self.throw_out_of_memory("unable to grow a thread's stack"))
+    }
+
+    /// As [`Context::make_room`], for a routine that is in no state to take an exception.
+    pub fn try_make_room(&mut self, bytes: usize) -> std::io::Result<()> {
+        self.change_stack(|stack, pool| stack.grow(pool, bytes))
     }
 
     /// Sets the limit that both tiers compare the stack pointer with.

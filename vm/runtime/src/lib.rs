@@ -44,7 +44,7 @@ pub use crate::class::{Body, Class, Dispatch, Field, Method, class_of};
 pub use crate::context::Context;
 pub use crate::exception::{Exception, Result, Thrown};
 pub use crate::execution::Step;
-pub use crate::machine::{Compiler, Natives, StartError, Vm, fatal, vm};
+pub use crate::machine::{Compiler, Directive, Natives, Standing, StartError, Vm, fatal, vm};
 pub use crate::memory::handle::{Global, Local, ToRef, Weak};
 pub use crate::memory::{object, string};
 pub use crate::thread::{Continuation, Thread};

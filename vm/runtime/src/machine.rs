@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use weft_classfile::{Bci, Symbol};
 use weft_heap::Heap;
+use weft_scheduler::Wait;
 
 use crate::class::boot_path::BootPath;
 use crate::execution::native::Replacement;
@@ -24,6 +25,33 @@ pub trait Compiler: Sync {
     /// A loop has found its method's countdown run out. The top frame is interpreted, and stands at the loop's header
     /// `bci`. Returns the step that goes on, in compiled code or as `Step::CONTINUE`.
     fn loop_is_hot(&self, cx: &mut Context, bci: Bci) -> Step;
+
+    /// Of a method with bytecode.
+    fn standing(&self, method: &'static Method) -> Standing;
+
+    /// Overrules the compiler's own choices for a method with bytecode, for a test.
+    fn direct(&self, method: &'static Method, directive: Directive);
+}
+
+/// How far a method has come with the compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Interpreted,
+    Queued,
+    Compiled,
+    Refused,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Directive {
+    /// Compile it soon, with as few guesses as can be, so that it stays compiled.
+    Compile,
+    /// Discard its code, and never compile or inline it.
+    Refuse,
+    /// Send its calls back to the interpreter.
+    Discard,
+    /// Forget its failed guesses, and that it was refused.
+    Forget,
 }
 
 /// The native methods.
@@ -34,6 +62,8 @@ pub struct Natives {
     pub call_foreign: fn(&mut Context) -> Step,
     /// A collection has left references for the JDK to enqueue. This is called in the pause, on the collector's thread.
     pub references_pending: fn(),
+    /// The step that takes a [guest](Context::set_guest) off its host for a wait, unless it must stay.
+    pub unmount_guest: fn(&mut Context, &'static Thread, Wait) -> Option<Step>,
 }
 
 pub struct Vm {

@@ -103,7 +103,7 @@ impl<'a> Parser<'a> {
             match attribute {
                 Attribute::Signature => metadata.signature = Some(self.utf8(body.u16()?, "Signature")?),
                 Attribute::RuntimeVisibleAnnotations => {
-                    if self.options.trusted {
+                    if self.options.trusted || self.options.hinted {
                         metadata.hints = hints(&self.pool, body.clone()).unwrap_or_default();
                     }
                     metadata.annotations = Some(self.whole(body));

@@ -25,6 +25,8 @@ use crate::{AccessFlags, RomClass, Symbol, Version, symbol};
 pub struct ParseOptions {
     /// The class is the JDK's: its VM annotations count, and the costlier checks are skipped.
     pub trusted: bool,
+    /// Its VM annotations count even if it is not trusted.
+    pub hinted: bool,
     /// `--enable-preview` was given.
     pub preview: bool,
     /// The name that the class must have.

@@ -194,6 +194,9 @@ impl Parser<'_> {
         if !method.is_bytecode() || method.hints.intersects(refusing) || !method.sites().was_reached(0) {
             return None;
         }
+        if weft_runtime::vm().options.white_box && crate::tiering::is_refused(method) {
+            return None;
+        }
         let is_forced = |method: MethodId| method.hints.intersects(Hints::FORCE_INLINE | Hints::LAMBDA_FORM_COMPILED);
         let (position, bytes) = (self.position(), method.code().bytecode().len());
         let (nodes, frequency) = (self.shared.emitter.graph.nodes.len(), self.shared.emitter.frequency());

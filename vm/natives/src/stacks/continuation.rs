@@ -158,6 +158,7 @@ fn start(cx: &mut Context, object: Ref) -> Result<Step> {
     }
     // SAFETY: it is the receiver of `run`.
     let record = unsafe { Continuation::create(cx, object) };
+    record.is_guest.set(cx.guest().is_some() && class_of(object).name == "java/lang/VirtualThread$VThreadContinuation");
     enter(cx, record, record, Saved::FRAME_BYTES)?;
     cx.then(finish, Saved::NOTHING)?;
     let body = known_method!(CONTINUATION, "enter0").get(cx)?;
@@ -187,12 +188,26 @@ fn release(cx: &mut Context, object: Ref) -> Result<()> {
 
 #[inline]
 fn yield_to(cx: &mut Context, scope: Ref) -> Result<Step> {
-    let innermost = cx.continuation();
-    let Some(outermost) = enclosing(innermost, scope) else { return Err(not_in_scope(cx, scope)) };
+    let Some(outermost) = enclosing(cx.continuation(), scope) else { return Err(not_in_scope(cx, scope)) };
     if let Some(reason) = pinned(cx, outermost) {
         return report_pin(cx, reason);
     }
-    for inner in nest(innermost).take_while(|&it| !ptr::eq(it, outermost)) {
+    suspend(cx, outermost)
+}
+
+/// The record of a continuation that the current code runs in, unless that is pinned.
+pub(crate) fn free_to_yield(cx: &Context, object: Ref) -> Option<&'static Continuation> {
+    nest(cx.continuation()).find(|it| it.object() == object).filter(|&it| pinned(cx, it).is_none())
+}
+
+pub(crate) fn is_done(object: Ref) -> bool {
+    DONE.get(object)
+}
+
+/// The step that returns from the `run` of `outermost`. The next `run` hands `true` to the frame that is now on top.
+#[inline]
+pub(crate) fn suspend(cx: &mut Context, outermost: &'static Continuation) -> Result<Step> {
+    for inner in nest(cx.continuation()).take_while(|&it| !ptr::eq(it, outermost)) {
         CHILD.set(cx, PARENT.get(inner.object()), inner.object());
     }
     cx.leave_nested(outermost);
@@ -224,8 +239,11 @@ fn pinned(cx: &Context, outermost: &'static Continuation) -> Option<Pinned> {
             break;
         }
     }
-    let holds_monitor = cx.monitors_held > outermost.monitors_outside();
-    (holds_monitor && vm().options.scheduling.monitors == Monitors::Pin).then_some(Pinned::Monitor)
+    let (inside, outside) = (cx.holdings(), outermost.held_outside());
+    if inside.initializations > outside.initializations {
+        return Some(Pinned::Native);
+    }
+    (inside.monitors > outside.monitors && vm().options.scheduling.monitors == Monitors::Pin).then_some(Pinned::Monitor)
 }
 
 #[cold]

@@ -8,7 +8,7 @@
 //! | `continuation` | `jdk.internal.vm.Continuation` |
 //! | `scoped_values` | bindings that end with the frame that made them |
 
-mod continuation;
+pub(crate) mod continuation;
 mod frames;
 mod scoped_values;
 pub(crate) mod traces;

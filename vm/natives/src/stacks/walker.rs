@@ -27,9 +27,6 @@ pub(super) const TABLE: Table = table! {
     "java/lang/StackStreamFactory$StackFrameTraverser" {
         "batchSize" => native!(batch_size),
     }
-    "jdk/internal/misc/VM" {
-        "latestUserDefinedLoader0" => native!(latest_user_defined_loader),
-    }
 };
 
 const WALKER: &str = "java/lang/StackStreamFactory$AbstractStackWalker";
@@ -146,10 +143,4 @@ fn beneath_walk(cx: &mut Context, walker: Local) -> Result<impl Iterator<Item = 
         it.method.class.is_subtype_of(walker_class) || it.method.class == known_class!("java/lang/StackWalker").get()
     };
     Ok(activations.skip_while(is_machinery).take_while(move |it| !beyond.is_some_and(|beyond| it.is_in(beyond))))
-}
-
-/// The loader of the newest method that is not the JDK's own, or null.
-fn latest_user_defined_loader(cx: &mut Context) -> Local {
-    let mut loaders = cx.activations().map(|it| it.method.class.loader);
-    loaders.find(|loader| !loader.is_trusted()).map_or(Local::NULL, |loader| loader.object())
 }

@@ -7,9 +7,6 @@ use super::nothing;
 use crate::table::{Table, table};
 
 pub const TABLE: Table = table! {
-    "jdk/internal/vm/ContinuationSupport" {
-        "isSupported0" => leaf!(|_: &mut Context| true),
-    }
     "jdk/internal/misc/PreviewFeatures" {
         "isPreviewEnabled" => leaf!(|_: &mut Context| vm().options.preview),
     }

@@ -1,5 +1,6 @@
 //! States, lists and stack traces of threads.
 
+use std::iter::successors;
 use std::sync::atomic::Ordering;
 
 use weft_runtime::backtrace::{MAX_DEPTH, Position};
@@ -114,7 +115,11 @@ fn stacks_of(cx: &mut Context, threads: &[Local]) -> Vec<Option<Vec<Position>>> 
             let carrier = carrier
                 .then(|| weft_runtime::known_field!(Ref, "java/lang/VirtualThread", "carrierThread").get(*thread));
             let record = object::record_of(Some(carrier.unwrap_or(thread.get())).filter(|it| !it.is_null())?)?;
-            let own = Activations::of(innermost(record)).take_while(|it| carrier.is_none() || !it.is_in(&record.root));
+            let guest = successors(Some(innermost(record)), |it| it.parent()).find(|it| it.is_guest.get());
+            let own = Activations::of(match carrier {
+                Some(_) => guest.map(|_| innermost(record))?,
+                None => guest.map_or(Some(innermost(record)), |guest| guest.parent())?,
+            });
             Some(own.filter(|it| !it.method.is_hidden()).take(MAX_DEPTH).map(Position::from).collect())
         };
         threads.iter().map(stack_of).collect()

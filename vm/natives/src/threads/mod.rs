@@ -8,10 +8,12 @@
 //! | `object` | a `java.lang.Thread` and its record |
 //! | `platform` | the start and end of platform threads |
 //! | `virtual_threads` | the same for virtual threads |
+//! | `custom_schedulers` | the monitors and waits of the JDK's own `VirtualThread` |
 //! | `waits` | yield, sleep, park, join, `wait` and interrupts |
 //! | `sockets` | waiting for sockets, and reading and writing them |
 //! | `inspect` | states, lists and stack traces of threads |
 
+mod custom_schedulers;
 mod inspect;
 mod object;
 mod platform;
@@ -23,13 +25,21 @@ use weft_runtime::continuations::StackPool;
 use weft_runtime::metrics::Snapshot;
 use weft_runtime::thread::scheduler;
 
+pub(crate) use self::custom_schedulers::unmount_guest;
 pub(crate) use self::inspect::status_of;
 pub(crate) use self::platform::{all, census, reset_peak};
 pub use self::platform::{attach_current, create_main_thread, detach_current, end_main_thread, start_platform};
 use crate::table::Table;
 
-pub const TABLES: &[Table] =
-    &[object::TABLE, platform::TABLE, virtual_threads::TABLE, waits::TABLE, inspect::TABLE, sockets::TABLE];
+pub const TABLES: &[Table] = &[
+    object::TABLE,
+    platform::TABLE,
+    virtual_threads::TABLE,
+    custom_schedulers::TABLE,
+    waits::TABLE,
+    inspect::TABLE,
+    sockets::TABLE,
+];
 
 /// The scheduler's series, and the size of the stacks. It waits for no Java thread.
 pub fn snapshot() -> Snapshot {

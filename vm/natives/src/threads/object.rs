@@ -39,10 +39,8 @@ pub const TABLE: Table = table! {
         "currentThread" => leaf!(|cx: &mut Context| cx.thread_object()),
         // Carriers are invisible: what the JDK keeps for each one would not survive preemption.
         "currentCarrierThread" => leaf!(|cx: &mut Context| cx.thread().object()),
-        "setCurrentThread" => leaf!(|cx: &mut Context, _: Ref, thread: Ref| cx.impersonate(thread)),
         "scopedValueCache" => leaf!(|cx: &mut Context| cx.scoped_value_cache()),
         "setScopedValueCache" => leaf!(|cx: &mut Context, cache: Ref| cx.set_scoped_value_cache(cache)),
-        "ensureMaterializedForStackWalk" => leaf!(|_: &mut Context| ()),
         "getNextThreadIdOffset" => leaf!(|_: &mut Context| NEXT_ID.as_ptr().expose_provenance() as i64),
     }
 };

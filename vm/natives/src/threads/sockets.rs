@@ -78,13 +78,13 @@ fn poll(cx: &mut Context, fd: RawFd, event: i32, nanos: i64) -> Result<Step> {
     if cx.is_interrupted() {
         return Ok(Step::CONTINUE);
     }
-    let readiness = scheduler().wait_ready(fd, interest_in(event), cx.thread());
+    let readiness = scheduler().wait_ready(fd, interest_in(event), cx.waiter());
     if readiness.map_err(|error| cx.throw(Exception::Io, describe(&error)))? == Readiness::Ready {
         return Ok(Step::CONTINUE);
     }
     let deadline = if nanos > 0 { deadline_after(Duration::from_nanos(nanos as u64)) } else { Time::NEVER };
     let woken = |cx: &mut Context, saved: Saved, _| {
-        scheduler().stop_waiting(saved.word as RawFd, interest_in(saved.count as i32), cx.thread());
+        scheduler().stop_waiting(saved.word as RawFd, interest_in(saved.count as i32), cx.waiter());
         Step::CONTINUE
     };
     let saved = Saved { word: fd as u64, count: event as u32, ..Saved::NOTHING };

@@ -4,8 +4,6 @@ use std::sync::atomic::Ordering;
 
 use weft_runtime::execution::frame::{Resume, Saved};
 use weft_runtime::memory::known::KnownMethod;
-use weft_runtime::metrics::Cause;
-use weft_runtime::thread::Suspension;
 use weft_runtime::{
     Context, Exception, Local, Ref, Result, Slot, Step, arguments, known_field, known_method, leaf, native,
 };
@@ -28,28 +26,13 @@ pub const TABLE: Table = table! {
         "pinIfSupported" => leaf!(|cx: &mut Context| guard_carrier(cx, 1)),
         "unpinIfSupported" => leaf!(|cx: &mut Context| guard_carrier(cx, -1)),
     }
-    "java/lang/VirtualThread" {
-        "registerNatives" => leaf!(|_: &mut Context| ()),
-        "notifyJvmtiStart" => leaf!(|_: &mut Context| ()),
-        "notifyJvmtiEnd" => leaf!(|_: &mut Context| ()),
-        "notifyJvmtiMount" => leaf!(|_: &mut Context| ()),
-        "notifyJvmtiUnmount" => leaf!(|_: &mut Context| ()),
-        "notifyJvmtiDisableSuspend" => leaf!(|_: &mut Context| ()),
-        "postPinnedEvent" => leaf!(|_: &mut Context| ()),
-        // Under a custom scheduler a thread blocks on a monitor in place, so there is never one to unblock.
-        "takeVirtualThreadListToUnblock" => native!(wait_for_ever),
-    }
 };
 
 /// The JDK pins around locks that a carrier may want too. Only the carriers of a custom scheduler run Java code.
 fn guard_carrier(cx: &mut Context, change: i32) {
-    if cx.thread_object() != cx.thread().object() {
+    if cx.guest().is_some() {
         cx.continuation().critical_sections.update(|depth| depth.saturating_add_signed(change));
     }
-}
-
-fn wait_for_ever(cx: &mut Context) -> Step {
-    cx.suspend_then(Suspension::until_woken(Cause::Wait), |cx, _, _| wait_for_ever(cx), Saved::NOTHING)
 }
 
 fn saved(object: Ref) -> Saved {
@@ -75,7 +58,7 @@ fn call_then(
 
 fn create(cx: &mut Context, scheduler: Ref, name: Local, characteristics: i32, task: Local) -> Result<Step> {
     // A thread inherits a custom scheduler from the one that makes it.
-    if !scheduler.is_null() || cx.thread_object() != cx.thread().object() {
+    if !scheduler.is_null() || cx.guest().is_some() {
         return Ok(cx.run_original());
     }
     let constructor = known_method!(BOUND_THREAD, "<init>").get(cx)?;

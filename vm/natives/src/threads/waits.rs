@@ -140,7 +140,7 @@ fn join(cx: &mut Context, thread: Ref, millis: i64) -> Result<Step> {
     if object::eetop(&thread).fetch_update(Ordering::AcqRel, Ordering::Acquire, mark).is_err() {
         return Ok(Step::CONTINUE);
     }
-    joiners.push_back(cx.thread(), Place::Joining);
+    joiners.push_back(cx.waiter(), Place::Joining);
     drop(joiners);
     Ok(await_end(cx, Saved { object: thread, word: deadline.as_nanos(), count: record.number }))
 }
@@ -151,14 +151,14 @@ fn await_end(cx: &mut Context, saved: Saved) -> Step {
 
 fn joiner_woken(cx: &mut Context, saved: Saved, _: Result<Slot>) -> Step {
     let mut joiners = Thread::numbered(saved.count).expect("records are never unmapped").joiners.lock();
-    if cx.thread().place() != Place::Joining {
+    if cx.waiter().place() != Place::Joining {
         return Step::CONTINUE;
     }
     if !cx.is_interrupted() && !has_passed(Time::from_nanos(saved.word)) {
         drop(joiners);
         return await_end(cx, saved);
     }
-    joiners.remove(cx.thread());
+    joiners.remove(cx.waiter());
     drop(joiners);
     cx.check_interrupt(None).map(|()| Slot::VOID).into()
 }

@@ -34,16 +34,16 @@ impl Definition {
 
 /// Parses a class file, or throws what is wrong with it.
 pub fn parse(cx: &mut Context, bytes: Cow<'static, [u8]>, name: Option<Symbol>, trusted: bool) -> Result<RomClass> {
-    RomClass::parse(bytes, ParseOptions { trusted, preview: vm().options.preview, expected_name: name }).map_err(
-        |error| {
-            let exception = match error {
-                FormatError::ClassFormat(_) => Exception::ClassFormat,
-                FormatError::UnsupportedClassVersion(_) => Exception::UnsupportedClassVersion,
-                FormatError::NoClassDefFound(_) => Exception::NoClassDefFound,
-            };
-            cx.throw(exception, error)
-        },
-    )
+    // A test that directs the compiler uses `@DontInline` too.
+    let (hinted, preview) = (vm().options.white_box, vm().options.preview);
+    RomClass::parse(bytes, ParseOptions { trusted, hinted, preview, expected_name: name }).map_err(|error| {
+        let exception = match error {
+            FormatError::ClassFormat(_) => Exception::ClassFormat,
+            FormatError::UnsupportedClassVersion(_) => Exception::UnsupportedClassVersion,
+            FormatError::NoClassDefFound(_) => Exception::NoClassDefFound,
+        };
+        cx.throw(exception, error)
+    })
 }
 
 /// Loads the supertypes of `rom` and makes its class. Unless it is hidden, its loader then knows it by name.

@@ -83,9 +83,6 @@ impl Context {
 fn run_nested(cx: &mut Context, step: Step) -> Result<Slot> {
     drive(cx, step, |cx, stop| match stop {
         Stop::Finished(result) => ControlFlow::Break(result),
-        Stop::Suspended => {
-            thread::suspend_in_place(cx);
-            ControlFlow::Continue(Step::CONTINUE)
-        }
+        Stop::Suspended => ControlFlow::Continue(thread::suspend_in_place(cx)),
     })
 }

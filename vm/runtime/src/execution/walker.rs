@@ -139,7 +139,7 @@ impl Iterator for Activations {
                 return Some(Activation { method: scope.method, bci: Some(scope.bci), frame, continuation });
             }
             let Some(frame) = self.frames.next() else {
-                *self = Self::of(continuation.parent()?);
+                *self = Self::of(continuation.parent().filter(|_| !continuation.is_guest.get())?);
                 continue;
             };
             match frame.kind {

@@ -15,7 +15,9 @@ use weft_classfile::Constant;
 use weft_heap::Ref;
 
 pub use self::dynamic::{call_site, constant, method_type, peek_call_site};
-pub use self::member::{bind_call, check_field_use, field, look_up_field, look_up_method, method, visibility, wrong_sort};
+pub use self::member::{
+    bind_call, check_field_use, field, look_up_field, look_up_method, method, visibility, wrong_sort,
+};
 use crate::{
     Class, Context, Exception, Field, Global, Method, Result, Slot, Thrown, class_of, known_class, known_field, string,
 };

@@ -22,6 +22,14 @@ const MAX_ROOMY_STACKS: usize = 1024;
 /// So does one that was last run again within this many yields, since it would only be unpacked at once.
 const SHORT_REST: u32 = 256;
 
+/// What belongs to a thread, and so cannot go with a continuation to another.
+#[derive(Clone, Copy, Default)]
+pub struct Holdings {
+    pub monitors: u32,
+    /// Classes that it is initialising.
+    pub initializations: u32,
+}
+
 #[repr(C)]
 pub struct Continuation {
     pub(crate) stack: UnsafeCell<Stack>,
@@ -36,13 +44,14 @@ pub struct Continuation {
     entries: Cell<u32>,
     /// The depth of `Continuation.pin`.
     pub critical_sections: Cell<u32>,
-    /// While a nested continuation is mounted: how many of the thread's monitors were entered outside it.
-    monitors_outside: Cell<u32>,
+    held_outside: Cell<Holdings>,
     /// `Context::nested_switches` when a nested continuation was last left.
     left_at: Cell<u32>,
     /// Whether its last rest was a short one.
     is_busy: Cell<bool>,
     is_nested: bool,
+    /// Whether it is all of a [guest](Context::set_guest), whose stack traces therefore end with it.
+    pub is_guest: Cell<bool>,
     is_remembered: Cell<bool>,
     /// Whether a collection has reached a nested continuation's object since the last full one.
     was_traced: Cell<bool>,
@@ -75,10 +84,11 @@ impl Continuation {
             max_bytes: Cell::new(max_bytes),
             entries: Cell::new(0),
             critical_sections: Cell::new(0),
-            monitors_outside: Cell::new(0),
+            held_outside: Cell::default(),
             left_at: Cell::new(0),
             is_busy: Cell::new(false),
             is_nested: false,
+            is_guest: Cell::new(false),
             is_remembered: Cell::new(false),
             was_traced: Cell::new(false),
         }
@@ -142,10 +152,10 @@ impl Continuation {
         self.is_nested
     }
 
-    /// Of a mounted, nested continuation: how many of the thread's monitors were entered outside it.
+    /// Of a mounted, nested continuation: what the thread held when it entered.
     #[inline]
-    pub fn monitors_outside(&self) -> u32 {
-        self.monitors_outside.get()
+    pub fn held_outside(&self) -> Holdings {
+        self.held_outside.get()
     }
 
     #[inline]
@@ -219,6 +229,11 @@ impl Context {
         self.reset_stack_limit();
     }
 
+    #[inline]
+    pub fn holdings(&self) -> Holdings {
+        Holdings { monitors: self.monitors_held, initializations: self.thread.initializations.get() }
+    }
+
     /// Makes `outermost` a child of the current continuation, and switches to `innermost`: itself, or the one in which
     /// it was suspended. That has `room` to push frames. It does not collect, and on failure nothing has changed.
     #[inline]
@@ -231,7 +246,7 @@ impl Context {
         // SAFETY: the continuation is being mounted here, and nothing runs on its stack yet.
         unsafe { &mut *innermost.stack.get() }.grow(&mut self.stacks, room)?;
         for continuation in successors(Some(innermost), |it| it.parent()) {
-            continuation.monitors_outside.set(self.monitors_held);
+            continuation.held_outside.set(self.holdings());
         }
         outermost.is_busy.set(self.nested_switches.wrapping_sub(outermost.left_at.get()) < SHORT_REST);
         outermost.parent.set(Some(self.continuation));

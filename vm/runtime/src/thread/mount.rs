@@ -44,6 +44,7 @@ pub(crate) struct OsThread {
     pub(super) carrier: *const Carrier,
     /// Not zero. Carriers count from 1, and all other OS threads share the highest number.
     pub(super) number: u32,
+    guest: Option<&'static Thread>,
     pub(super) hash_state: u32,
     pub(super) free_threads: FreeThreads,
 }
@@ -52,7 +53,7 @@ impl OsThread {
     pub(crate) fn new() -> Self {
         static SEEDS: AtomicU32 = AtomicU32::new(1);
         let hash_state = SEEDS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9) | 1;
-        Self { carrier: ptr::null(), number: u32::MAX, hash_state, free_threads: FreeThreads::default() }
+        Self { carrier: ptr::null(), number: u32::MAX, guest: None, hash_state, free_threads: FreeThreads::default() }
     }
 }
 
@@ -97,10 +98,27 @@ impl Context {
         self.thread.root.set_object(self, object.to_ref());
     }
 
-    /// Changes `Thread.currentThread()` alone, as the JDK's own `VirtualThread` does under a custom scheduler.
+    /// Lends the current platform thread to a *guest*, a virtual thread with a custom scheduler, or takes it back. The
+    /// guest is then `Thread.currentThread()`, and owns the monitors that are entered.
+    pub fn set_guest(&mut self, guest: Option<&'static Thread>) {
+        let count_of =
+            |guest: Option<&'static Thread>| guest.map_or(&self.thread.monitors_held, |it| &it.monitors_held_as_guest);
+        count_of(self.os_thread.guest).set(self.monitors_held);
+        self.monitors_held = count_of(guest).get();
+        self.os_thread.guest = guest;
+        self.thread_object = self.waiter().object();
+        self.thin_lock = monitor::thin_lock_of(self.waiter());
+    }
+
     #[inline]
-    pub fn impersonate(&mut self, object: impl ToRef) {
-        self.thread_object = object.to_ref();
+    pub fn guest(&self) -> Option<&'static Thread> {
+        self.os_thread.guest
+    }
+
+    /// The record of `Thread.currentThread()`, which is the one to queue for a monitor, a thread's end or a socket.
+    #[inline]
+    pub fn waiter(&self) -> &'static Thread {
+        self.os_thread.guest.unwrap_or(self.thread)
     }
 
     /// The carrier, if the current thread is one of weft's virtual threads.
@@ -166,6 +184,7 @@ impl Context {
     #[cold]
     fn throw_interrupted(&mut self, message: Option<&str>) -> Thrown {
         INTERRUPTED.set(self.thread.object(), false);
+        INTERRUPTED.set(self.thread_object, false);
         fence(Ordering::SeqCst);
         match message {
             Some(message) => self.throw(Exception::Interrupted, message),

@@ -7,7 +7,7 @@ use weft_scheduler::{Outcome, Wait};
 
 use super::{Place, Suspension, scheduler};
 use crate::options::Monitors;
-use crate::{Context, vm};
+use crate::{Context, Step, vm};
 
 /// What the scheduler is told if the current virtual thread unmounts now, at the outermost driver. `None` if it has
 /// carried out its suspension in place instead.
@@ -61,9 +61,16 @@ fn is_preemption_due(cx: &Context) -> bool {
     cx.carrier().is_some_and(|carrier| carrier.should_preempt() || vm().options.stress.preempt)
 }
 
-/// Carries out the context's suspension without leaving the OS thread. For a virtual thread that is a pin.
-pub fn suspend_in_place(cx: &mut Context) {
+/// Carries out the context's suspension without leaving the OS thread, and gives the next step. For a virtual thread
+/// that is a pin, but a guest may leave its host instead.
+pub fn suspend_in_place(cx: &mut Context) -> Step {
+    if let (Some(guest), Suspension::Wait(wait)) = (cx.guest(), cx.suspension)
+        && let Some(step) = (vm().natives.unmount_guest)(cx, guest, wait)
+    {
+        return step;
+    }
     stay(cx, cx.pin_reason);
+    Step::CONTINUE
 }
 
 #[cold]

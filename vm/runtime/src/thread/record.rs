@@ -37,6 +37,8 @@ pub struct Thread {
     pub(crate) initializations: Cell<u32>,
     /// Whether it waits for another thread to initialise a class.
     pub(crate) awaits_class: Cell<bool>,
+    /// While a guest is not on a host: how many monitors it holds. See [`Context::set_guest`].
+    pub(super) monitors_held_as_guest: Cell<u32>,
     /// The threads that wait for this one to end.
     pub joiners: Mutex<Queue>,
 }
@@ -74,6 +76,7 @@ impl Thread {
             links: Links::default(),
             initializations: Cell::new(0),
             awaits_class: Cell::new(false),
+            monitors_held_as_guest: Cell::new(0),
             joiners: Mutex::default(),
         }
     }
@@ -161,7 +164,7 @@ impl Context {
         thread.root.clear(&mut self.stacks);
         thread.heat.take();
         // Only JNI lets a thread end inside a monitor. The number stays in a lock word then, and is not given out again.
-        if thread.monitors_held.get() != 0 {
+        if thread.monitors_held.get() != 0 || thread.monitors_held_as_guest.get() != 0 {
             return;
         }
         let free = &mut self.os_thread.free_threads.0;

@@ -118,12 +118,12 @@ fn contend(cx: &mut Context, object: Ref) -> Step {
 }
 
 fn enter_or_queue(cx: &mut Context, object: Ref, has_queued: bool) -> Step {
-    if inflate(object).enter_or_queue(cx.thread, has_queued) {
+    if inflate(object).enter_or_queue(cx.waiter(), has_queued) {
         cx.monitors_held += 1;
         return Step::CONTINUE;
     }
     let again = |cx: &mut Context, saved: Saved, _: Result<Slot>| enter_or_queue(cx, saved.object, true);
-    debug_assert!(matches!(cx.thread.place(), Place::Entering | Place::Nowhere));
+    debug_assert!(matches!(cx.waiter().place(), Place::Entering | Place::Nowhere));
     cx.suspend_then(Suspension::until_woken(Cause::Monitor), again, Saved { object, ..Saved::NOTHING })
 }
 

@@ -18,7 +18,7 @@ pub fn wait(cx: &mut Context, object: Ref, deadline: Time) -> Result<Step> {
     }
     cx.check_interrupt(None)?;
     cx.make_room(Context::WAIT_BYTES)?;
-    let (depth, successor) = inflate(object).begin_wait(cx.thread);
+    let (depth, successor) = inflate(object).begin_wait(cx.waiter());
     cx.monitors_held -= depth + 1;
     if let Some(successor) = successor {
         cx.wake(successor);
@@ -32,12 +32,12 @@ fn go_on_waiting(cx: &mut Context, saved: Saved) -> Step {
 
 fn woken(cx: &mut Context, saved: Saved, _: Result<Slot>) -> Step {
     let deadline = Time::from_nanos(saved.word);
-    let mut is_notified = cx.thread.place() != Place::Waiting;
+    let mut is_notified = cx.waiter().place() != Place::Waiting;
     if !is_notified {
         if !cx.is_interrupted() && (deadline == Time::NEVER || Time::now() < deadline) {
             return go_on_waiting(cx, saved);
         }
-        is_notified = !inflate(saved.object).give_up_waiting(cx.thread);
+        is_notified = !inflate(saved.object).give_up_waiting(cx.waiter());
     }
     let saved = Saved { word: is_notified.into(), ..saved };
     cx.then(reentered, saved).map_or(Step::Throw, |()| enter_or_queue(cx, saved.object, is_notified))
