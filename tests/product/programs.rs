@@ -16,7 +16,8 @@ const COMPILED: Mode = ("compiled", &["-Xcomp"]);
 const STRESSED: Mode = ("stressed", &["--stress=gc,stacks"]);
 
 const FOLDERS: &[(&str, &[Mode])] = &[
-    ("language", &[DEFAULT, INTERPRETED]),
+    ("compiler", &[DEFAULT, COMPILED, STRESSED]),
+    ("language", &[DEFAULT, INTERPRETED, COMPILED]),
     ("threads", &[DEFAULT, INTERPRETED, COMPILED, STRESSED]),
     ("servers", &[DEFAULT]),
 ];

@@ -208,7 +208,6 @@ impl Jit {
 impl Compiler for &'static Jit {
     fn first_countdown(&self) -> i32 {
         match self {
-            _ if switches().compilations_left.load(Ordering::Relaxed) <= 0 => i32::MAX,
             Jit::Eager(_) => 0,
             Jit::Background(_) => WARM_UP,
         }
