@@ -17,10 +17,18 @@ extern "C" fn refuse_management() -> usize {
     refuse("this part of java.lang.management")
 }
 
-/// The management libraries load only if they are given HotSpot's table. What weft supports never reaches it.
+/// The management libraries load only if they are given HotSpot's table. They ask it for its version, 4.0, and
+/// nothing else that weft supports reaches it.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetManagement() -> &'static [extern "C" fn() -> usize; 64] {
-    static TABLE: [extern "C" fn() -> usize; 64] = [refuse_management; 64];
+    extern "C" fn version() -> usize {
+        0x2004_0000
+    }
+    static TABLE: [extern "C" fn() -> usize; 64] = {
+        let mut table = [refuse_management as extern "C" fn() -> usize; 64];
+        table[2] = version;
+        table
+    };
     &TABLE
 }
 
