@@ -3,6 +3,10 @@
 //! These are views of descriptors that the parser has checked. On other bytes they give arbitrary answers, but
 //! never panic.
 
+use std::fmt;
+
+use simd_cesu8::mutf8;
+
 use crate::Symbol;
 
 /// What a value is, as far as instructions and storage care.
@@ -134,6 +138,15 @@ impl<'a> FieldType<'a> {
     #[inline]
     pub fn dimensions(self) -> usize {
         self.0.iter().take_while(|&&byte| byte == b'[').count()
+    }
+}
+
+/// As source code spells it: `java.lang.String[]`.
+impl fmt::Display for FieldType<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let element = self.element();
+        let name = element.class_name().map_or(element.kind().name().into(), mutf8::decode_lossy);
+        write!(f, "{}{}", name.replace('/', "."), "[]".repeat(self.dimensions()))
     }
 }
 

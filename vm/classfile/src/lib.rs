@@ -8,7 +8,7 @@
 //! | `parse` | bytes to a ROM class, with the format checks |
 //! | `bytecode` | opcodes and the one instruction decoder |
 //! | `source` | class files from the JDK's image, folders and jars |
-//! | `analysis` | basic blocks, liveness, and which slots hold references |
+//! | `analysis` | basic blocks, liveness, which slots hold references, and where a null came from |
 //! | `verify` | the verifier |
 //! | `reader` | a cursor over big-endian bytes |
 
@@ -24,6 +24,7 @@ mod verify;
 
 pub use analysis::{
     Block, BlockId, CodeError, ControlFlow, Liveness, LocalSet, ReferenceMap, ReferenceMaps, StackEffect,
+    describe_null_pointer,
 };
 pub use bytecode::{
     Bci, Condition, DecodeError, Instruction, Instructions, InvokeKind, Operator, Shuffle, Switch, opcodes,

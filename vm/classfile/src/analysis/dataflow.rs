@@ -1,4 +1,4 @@
-//! Forward dataflow over frames, for the reference maps and for type inference.
+//! Forward dataflow over frames, for the reference maps, type inference and the origins of null.
 //!
 //! Subroutines need no rules of their own: two frames are joined only if they hold the same return addresses in
 //! the same slots. So a subroutine is analysed once for each caller, and `ret` has a single target.
@@ -9,7 +9,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::{BlockId, Budget, CodeError, ControlFlow, Liveness};
-use crate::{Bci, ExceptionHandler, Instruction, InvokeKind};
+use crate::{Bci, ExceptionHandler, Instruction, InvokeKind, Kind, RomClass};
 
 /// What an analysis knows of a slot.
 pub(crate) trait Value: Copy + PartialEq {
@@ -37,6 +37,29 @@ impl<V: Value> Frame<V> {
 
     pub(crate) fn callers(&self) -> Callers {
         self.slots().enumerate().filter_map(|(slot, value)| Some((slot, value.return_address()?))).collect()
+    }
+
+    /// Applies an instruction with no regard to types. Stores and shuffles move values, and `pushed` makes the rest.
+    pub(super) fn step(
+        &mut self,
+        class: &RomClass,
+        bci: Bci,
+        instruction: Instruction<'_>,
+        pushed: impl FnOnce(Kind) -> V,
+    ) -> Result<(), CodeError> {
+        let underflow = || CodeError::new(bci, "Operand stack underflow");
+        if let Instruction::Shuffle(shuffle) = instruction {
+            return shuffle.apply(&mut self.stack).ok_or_else(underflow);
+        }
+        let effect =
+            instruction.stack_effect(class).ok_or_else(|| CodeError::new(bci, "Illegal type in constant pool"))?;
+        let base = self.stack.len().checked_sub(effect.popped_slots).ok_or_else(underflow)?;
+        if let Instruction::Store(_, local) = instruction {
+            self.locals[local.into()..][..effect.popped_slots].copy_from_slice(&self.stack[base..]);
+        }
+        self.stack.truncate(base);
+        self.stack.resize(base + effect.pushed.slots(), pushed(effect.pushed));
+        Ok(())
     }
 
     pub(crate) fn replace(&mut self, old: V, new: V) {

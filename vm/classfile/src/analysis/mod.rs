@@ -3,11 +3,13 @@
 mod control_flow;
 pub(crate) mod dataflow;
 mod liveness;
+mod null_pointer;
 mod reference_maps;
 mod stack_effect;
 
 pub use control_flow::{Block, BlockId, ControlFlow};
 pub use liveness::{Liveness, LocalSet};
+pub use null_pointer::describe_null_pointer;
 pub use reference_maps::{ReferenceMap, ReferenceMaps};
 pub use stack_effect::StackEffect;
 

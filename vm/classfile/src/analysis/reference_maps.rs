@@ -60,11 +60,11 @@ impl ReferenceMaps {
         let code = method.code().ok_or_else(|| CodeError::new(0, "Method has no code"))?;
         let flow = ControlFlow::new(code)?;
         let liveness = Liveness::new(&flow)?;
-        let mut semantics = SlotSemantics { class, flow: &flow, max_stack: code.max_stack().into() };
+        let mut semantics = SlotSemantics { class, flow: &flow };
         let mut states = dataflow::solve(&flow, &liveness, &mut semantics, entry_frame(method, code.max_locals())?)?;
         states.sort_by_key(|&(block, _)| block);
 
-        let slots = usize::from(code.max_locals()) + semantics.max_stack;
+        let slots = usize::from(code.max_locals()) + usize::from(code.max_stack());
         let mut builder = Builder {
             numbers: vec![NO_MAP; code.bytecode().len()],
             words_a_map: 1 + slots.div_ceil(WORD_BITS),
@@ -183,8 +183,8 @@ enum Slot {
 }
 
 impl Slot {
-    fn of(kind: Kind) -> impl Iterator<Item = Slot> {
-        std::iter::repeat_n(if kind == Kind::Reference { Slot::Reference } else { Slot::Other }, kind.slots())
+    fn of(kind: Kind) -> Slot {
+        if kind == Kind::Reference { Slot::Reference } else { Slot::Other }
     }
 }
 
@@ -206,7 +206,7 @@ impl Frame<Slot> {
 fn entry_frame(method: &RomMethod, max_locals: u16) -> Result<Frame<Slot>, CodeError> {
     let receiver = (!method.is_static()).then_some(Kind::Reference);
     let arguments = receiver.into_iter().chain(method.descriptor().as_method_descriptor().parameter_kinds());
-    let mut locals: Vec<_> = arguments.flat_map(Slot::of).collect();
+    let mut locals: Vec<_> = arguments.flat_map(|kind| std::iter::repeat_n(Slot::of(kind), kind.slots())).collect();
     if locals.len() > max_locals.into() {
         return Err(CodeError::new(0, "Arguments can't fit into locals"));
     }
@@ -217,7 +217,6 @@ fn entry_frame(method: &RomMethod, max_locals: u16) -> Result<Frame<Slot>, CodeE
 struct SlotSemantics<'a> {
     class: &'a RomClass,
     flow: &'a ControlFlow<'a>,
-    max_stack: usize,
 }
 
 impl Semantics for SlotSemantics<'_> {
@@ -225,24 +224,11 @@ impl Semantics for SlotSemantics<'_> {
     type Error = CodeError;
 
     fn execute(&mut self, frame: &mut Frame<Slot>, bci: Bci, instruction: Instruction<'_>) -> Result<(), CodeError> {
-        let Frame { locals, stack, .. } = frame;
-        let underflow = || CodeError::new(bci, "Operand stack underflow");
-        match instruction {
-            Instruction::Shuffle(shuffle) => shuffle.apply(stack).ok_or_else(underflow)?,
-            Instruction::Jsr(_) => stack.push(Slot::ReturnAddress(self.flow.return_address(bci) as u16)),
-            Instruction::Store(kind, local) => {
-                let base = stack.len().checked_sub(kind.slots()).ok_or_else(underflow)?;
-                locals[local.into()..][..kind.slots()].copy_from_slice(&stack[base..]);
-                stack.truncate(base);
-            }
-            _ => {
-                let effect = instruction.stack_effect(self.class);
-                let effect = effect.ok_or_else(|| CodeError::new(bci, "Illegal type in constant pool"))?;
-                stack.truncate(stack.len().checked_sub(effect.popped_slots).ok_or_else(underflow)?);
-                stack.extend(Slot::of(effect.pushed));
-            }
-        }
-        if stack.len() > self.max_stack {
+        frame.step(self.class, bci, instruction, |kind| match instruction {
+            Instruction::Jsr(_) => Slot::ReturnAddress(self.flow.return_address(bci) as u16),
+            _ => Slot::of(kind),
+        })?;
+        if frame.stack.len() > self.flow.code().max_stack().into() {
             return Err(CodeError::new(bci, "Operand stack overflow"));
         }
         Ok(())

@@ -1,0 +1,9 @@
+//! Tests against the JDK in `JAVA_HOME`, and against class files made by hand.
+
+mod assembler;
+mod damage;
+mod format;
+mod jdk;
+mod reference_maps;
+mod sources;
+mod verifier;
