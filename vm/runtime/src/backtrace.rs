@@ -11,6 +11,9 @@ use crate::{Context, Local, Method, Result, ToRef, class_of, known_field, object
 /// As HotSpot's `MaxJavaStackTraceDepth`.
 pub const MAX_DEPTH: usize = 1024;
 
+/// Set in the first element if the newest frame was hidden, and left out. A method's address has this bit clear.
+const BELOW_HIDDEN: i64 = 1;
+
 /// One frame of a trace.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Position {
@@ -43,8 +46,13 @@ pub fn fill_in(cx: &mut Context, throwable: Local) -> Result<()> {
     let is_own = |it: &Activation, name: &str| it.method.name == name && class.is_subtype_of(it.method.class);
     let activations =
         cx.activations().skip_while(|it| is_own(it, "fillInStackTrace")).skip_while(|it| is_own(it, "<init>"));
+    let mut activations = activations.peekable();
+    let starts_hidden = activations.peek().is_some_and(|it| it.method.is_hidden());
     let visible = activations.filter(|it| !it.method.is_hidden()).take(MAX_DEPTH);
-    let packed: SmallVec<[i64; 64]> = visible.map(|it| Position::from(it).pack()).collect();
+    let mut packed: SmallVec<[i64; 64]> = visible.map(|it| Position::from(it).pack()).collect();
+    if starts_hidden && let Some(first) = packed.first_mut() {
+        *first |= BELOW_HIDDEN;
+    }
     let backtrace = object::new_primitive_array(cx, &packed)?;
     set(cx, throwable, backtrace.get());
     Ok(())
@@ -63,6 +71,16 @@ pub(crate) fn copy(cx: &Context, from: Local, to: Local) {
     }
 }
 
+/// Where a throwable was made, unless it has no trace or that frame is hidden.
+pub fn origin(throwable: impl ToRef) -> Option<Position> {
+    let backtrace = known_field!(Ref, "java/lang/Throwable", "backtrace").get(throwable);
+    if backtrace.is_null() || object::elements::<i64>(&backtrace).first()? & BELOW_HIDDEN != 0 {
+        return None;
+    }
+    // SAFETY: it is the value of the field, and is not null.
+    unsafe { positions(backtrace) }.first().copied()
+}
+
 /// The frames of a `Throwable.backtrace`, newest first.
 ///
 /// # Safety
@@ -70,7 +88,7 @@ pub(crate) fn copy(cx: &Context, from: Local, to: Local) {
 pub unsafe fn positions(backtrace: impl ToRef) -> Vec<Position> {
     let unpack = |&packed: &i64| {
         // SAFETY: only `fill_in` makes the field's values.
-        let method = unsafe { Low::<Method>::from_bits(packed as u32) }?.get();
+        let method = unsafe { Low::<Method>::from_bits((packed & !BELOW_HIDDEN) as u32) }?.get();
         Some(Position { method, bci: Bci::try_from(packed >> 32).ok() })
     };
     object::elements(&backtrace.to_ref()).iter().filter_map(unpack).collect()

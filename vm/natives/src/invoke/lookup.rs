@@ -1,6 +1,5 @@
 //! From a class, a name and a type to a member: what an instruction's resolution does, for `MethodHandles.Lookup`.
 
-use weft_runtime::class::source_name;
 use weft_runtime::classfile::{FieldType, InvokeKind, MethodDescriptor, ReferenceKind};
 use weft_runtime::resolve::{self, CallTarget, Refusal, linker};
 use weft_runtime::{Class, Context, Exception, Field, Local, Method, Result, Symbol, known_class};
@@ -42,7 +41,7 @@ type Found<T> = Result<&'static T, Refusal>;
 fn find_field(query: &Query) -> Found<Field> {
     let named = query.class;
     query.symbols().and_then(|(name, of_type)| resolve::look_up_field(named, name, of_type)).ok_or_else(|| {
-        let (of_type, name) = (source_name(FieldType::new(&query.descriptor)), String::from_utf8_lossy(&query.name));
+        let (of_type, name) = (FieldType::new(&query.descriptor), String::from_utf8_lossy(&query.name));
         (Exception::NoSuchField, format!("Class {named} does not have member field '{of_type} {name}'"))
     })
 }

@@ -1,7 +1,10 @@
 //! What every object can do, and interning.
 
+use weft_runtime::classfile::describe_null_pointer;
 use weft_runtime::thread::monitor;
-use weft_runtime::{Class, Context, Exception, Local, Ref, Result, class_of, known_class, leaf, native, string};
+use weft_runtime::{
+    Class, Context, Exception, Local, Ref, Result, backtrace, class_of, known_class, leaf, native, string,
+};
 
 use crate::table::{Table, table};
 
@@ -18,9 +21,15 @@ pub const TABLE: Table = table! {
         "intern" => leaf!(|_: &mut Context, this: Ref| string::intern(this)),
     }
     "java/lang/NullPointerException" {
-        "getExtendedNPEMessage" => leaf!(|_: &mut Context| Ref::NULL),
+        "getExtendedNPEMessage" => native!(null_pointer_message),
     }
 };
+
+fn null_pointer_message(cx: &mut Context, this: Local) -> Result<Local> {
+    let message =
+        backtrace::origin(this).and_then(|at| describe_null_pointer(at.method.class.rom()?, at.method.rom, at.bci?));
+    message.map_or(Ok(Local::NULL), |message| string::from_rust(cx, &message))
+}
 
 fn get_class(_: &mut Context, this: Ref) -> &'static Class {
     class_of(this)

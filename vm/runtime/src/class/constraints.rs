@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 use weft_classfile::{FieldType, Symbol};
 
 use super::dispatch::{can_override, is_selectable};
-use super::source_name;
 use crate::{Class, Context, Exception, Field, Loader, Method, Result, resolve};
 
 /// Loaders in which one name must mean one class: a set of a union-find forest.
@@ -116,7 +115,7 @@ fn disagreement<'a>(one: &Class, other: &Class, types: impl IntoIterator<Item = 
         _ => CONSTRAINTS.lock().bind(name, one.loader, other.loader),
     };
     let differs = |&it: &FieldType<'a>| contested_name(it).is_some_and(|name| !agree(Symbol::intern(name)));
-    types.into_iter().find(differs).map(|it| source_name(it.element()))
+    types.into_iter().find(differs).map(|it| it.element().to_string())
 }
 
 fn violation(cx: &mut Context, what: String, one: &Class, other: &Class) -> Result<()> {

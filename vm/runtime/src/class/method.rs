@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 
-use weft_classfile::{AccessFlags, Code, FieldType, Hints, Kind, MethodDescriptor, ReferenceMaps, RomMethod, Symbol};
+use weft_classfile::{AccessFlags, Code, Hints, Kind, MethodDescriptor, ReferenceMaps, RomMethod, Symbol};
 use weft_continuations::stubs;
 
 use super::Dispatch;
@@ -247,13 +247,6 @@ impl std::hash::Hash for Method {
     }
 }
 
-/// A type as source code spells it: `java.lang.String[]`.
-pub fn source_name(descriptor: FieldType<'_>) -> String {
-    let element = descriptor.element();
-    let name = element.class_name().map_or(element.kind().name().into(), String::from_utf8_lossy);
-    name.replace('/', ".") + &"[]".repeat(descriptor.dimensions())
-}
-
 /// A method as linkage errors spell it: `'int java.lang.String.indexOf(int, int)'`.
 pub fn describe(class: &Class, name: Symbol, descriptor: Symbol) -> String {
     describe_signature(class, name, descriptor.as_method_descriptor())
@@ -261,8 +254,8 @@ pub fn describe(class: &Class, name: Symbol, descriptor: Symbol) -> String {
 
 /// As [`describe`], for a name and a descriptor that are not interned.
 pub fn describe_signature(class: &Class, name: impl fmt::Display, signature: MethodDescriptor<'_>) -> String {
-    let parameters: Vec<_> = signature.parameters().map(source_name).collect();
-    format!("'{} {class}.{name}({})'", source_name(signature.result()), parameters.join(", "))
+    let parameters: Vec<_> = signature.parameters().map(|it| it.to_string()).collect();
+    format!("'{} {class}.{name}({})'", signature.result(), parameters.join(", "))
 }
 
 impl fmt::Display for Method {

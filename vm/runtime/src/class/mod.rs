@@ -47,7 +47,7 @@ pub use self::field::Field;
 pub use self::init::initialize;
 pub use self::layout::HIDDEN_WORD_OFFSET;
 pub use self::method::{Body, Method};
-pub use self::method::{describe, describe_signature, source_name};
+pub use self::method::{describe, describe_signature};
 pub use self::subtype::{DISPLAY_DEPTH, SubtypeTest};
 use crate::memory::arena::AtomicLow;
 use crate::resolve::ResolvedTable;

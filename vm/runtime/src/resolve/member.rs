@@ -5,7 +5,7 @@ use std::fmt::Arguments;
 use weft_classfile::{AccessFlags, Constant, InvokeKind, Symbol};
 
 use super::{CallTarget, Refusal, Resolved, constant_at, dynamic, entry, linker, once, wrong_constant};
-use crate::class::{describe, source_name};
+use crate::class::describe;
 use crate::{Class, Context, Exception, Field, Method, Result, Thrown};
 
 /// The field that `named` declares or inherits.
@@ -58,7 +58,7 @@ pub fn field(cx: &mut Context, current: &'static Class, index: u16) -> Result<&'
     let resolved = once(cx, entry(current, index), |cx| {
         let named = super::class(cx, current, member.class_index)?;
         let Some(field) = look_up_field(named, member.name, member.descriptor) else {
-            let described = format!("{} {}", source_name(member.descriptor.as_field_type()), member.name);
+            let described = format!("{} {}", member.descriptor.as_field_type(), member.name);
             return Err(
                 cx.throw(Exception::NoSuchField, format!("Class {named} does not have member field '{described}'"))
             );
