@@ -1,5 +1,6 @@
 //! Reads the `Code` attribute (JVMS 4.7.3). The instructions themselves are the verifier's business.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::attributes::{Attribute, Outcome};
@@ -21,6 +22,7 @@ impl<'a> Parser<'a> {
             line_tables: SmallVec::new(),
             variable_tables: SmallVec::new(),
         };
+        let mut type_tables = SmallVec::<[_; 1]>::new();
         self.attributes(input, |attribute, body| {
             match attribute {
                 Attribute::StackMapTable => code.stack_map_table = Some(self.whole(body)),
@@ -32,6 +34,8 @@ impl<'a> Parser<'a> {
                     }
                     if attribute == Attribute::LocalVariableTable {
                         code.variable_tables.push(self.span(table));
+                    } else {
+                        type_tables.push(table);
                     }
                 }
                 _ => return Ok(Outcome::Ignored),
@@ -40,6 +44,7 @@ impl<'a> Parser<'a> {
         })?;
         if self.is_strict() {
             self.check_tables(&code)?;
+            self.check_variable_keys(&code, &type_tables)?;
         }
         Ok(code)
     }
@@ -62,12 +67,26 @@ impl<'a> Parser<'a> {
         for [start, _line] in code.line_tables.iter().flat_map(|table| rows(table.get())) {
             ensure!(self, Bci::from(start) < length, "Invalid pc in LineNumberTable in class file");
         }
-        let variables = code.variable_tables.iter().flat_map(|table| rows(table.get()));
-        let keys = variables.map(|[start, length, name, _descriptor, slot]| (start, length, name, slot));
+        Ok(())
+    }
+
+    /// A `LocalVariableTypeTable` only adds to variables that a `LocalVariableTable` lists.
+    fn check_variable_keys(&self, code: &Code, type_tables: &[&[u8]]) -> Result<()> {
+        let key = |[start, length, name, _descriptor, slot]: [u16; 5]| (start, length, name, slot);
+        let mut variables = FxHashSet::default();
+        for row in code.variable_tables.iter().flat_map(|table| rows(table.get())) {
+            let is_new = variables.insert(key(row));
+            ensure!(
+                self,
+                is_new || !self.since(java::V5),
+                "Duplicated LocalVariableTable attribute entry in class file"
+            );
+        }
+        let mut typed = type_tables.iter().flat_map(|table| rows(table));
         ensure!(
             self,
-            !self.since(java::V5) || self.duplicate(keys).is_none(),
-            "Duplicated LocalVariableTable attribute entry in class file"
+            variables.is_empty() || typed.all(|row| variables.remove(&key(row))),
+            "LocalVariableTypeTable entry does not match any LocalVariableTable entry in class file"
         );
         Ok(())
     }

@@ -3,11 +3,16 @@
 use super::stack_map::StackMap;
 use super::transfer::Transfer;
 use super::types::{Frame, Type};
-use super::{Hierarchy, Outcome};
+use super::{Failure, Hierarchy, Outcome};
 use crate::{Bci, Instruction, InvokeKind};
 
 pub(super) fn check<H: Hierarchy>(method: &mut Transfer<'_, '_, H>) -> Outcome<(), H> {
     let flow = method.flow;
+    let is_boundary = |bci: Bci| bci as usize == flow.code().bytecode().len() || flow.instruction_at(bci).is_some();
+    let mut variables = flow.code().local_variables(method.types.class);
+    if let Some(variable) = variables.find(|variable| !is_boundary(variable.start) || !is_boundary(variable.end)) {
+        return Err(Failure::VariableRange(variable.name));
+    }
     let mut frame = method.entry_frame()?;
     let map = StackMap::read(method)?;
     let mut falls_in = true;

@@ -43,7 +43,7 @@ pub enum VerifyError<E> {
     /// A `VerifyError`, with its message.
     #[error("{0}")]
     Rejected(String),
-    /// A `ClassFormatError`: the `StackMapTable` is damaged.
+    /// A `ClassFormatError`: a table does not fit the code.
     #[error("{0}")]
     ClassFormat(String),
     /// The hierarchy could not load a class.
@@ -55,6 +55,8 @@ pub enum VerifyError<E> {
 enum Failure<E> {
     Code(CodeError),
     StackMap(&'static str),
+    /// A named local's range starts or ends inside an instruction.
+    VariableRange(Symbol),
     Load(E),
 }
 
@@ -105,6 +107,9 @@ fn report<E>(class: &RomClass, method: &RomMethod, failure: Failure<E>) -> Verif
         }
         Failure::StackMap(reason) => {
             VerifyError::ClassFormat(format!("StackMapTable format error: {reason} in {place}"))
+        }
+        Failure::VariableRange(name) => {
+            VerifyError::ClassFormat(format!("Illegal local variable table range for {name} in {place}"))
         }
         Failure::Load(error) => VerifyError::Load(error),
     }
