@@ -126,7 +126,8 @@ impl Carrier {
 
     /// Gives the lane to a spare now, before a call that is known to block, instead of when the watchdog notices.
     pub fn hand_off(&self) {
-        if let Some(holder) = self.step_in() {
+        if let Some(mut holder) = self.step_in() {
+            holder.release_brood();
             self.scheduler.hand_off(self.scheduler.crew.lock(), holder.lane.id);
             self.scheduler.unbind_current_thread();
         }

@@ -34,6 +34,7 @@ impl Idle {
         self.sleeping.load(Relaxed)
     }
 
+    #[inline]
     pub(crate) fn has_free_lane(&self) -> bool {
         self.sleeping() > 0 || self.searching.load(Relaxed) > 0
     }

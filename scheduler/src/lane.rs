@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crossbeam_utils::CachePadded;
 use weft_metrics::{Counter, Recorder, Sampler, Stamp};
 
+use crate::brood::Brood;
 use crate::poller::Poller;
 use crate::queues::{OwnQueue, RunNext, TaskRef};
 use crate::search::Search;
@@ -55,11 +56,16 @@ pub(crate) struct Front {
     pub(crate) mounts: Counter,
     /// Set by the watchdog, so that chores are done in time however slowly the lane switches.
     pub(crate) chores_due: AtomicBool,
+    /// Whether the lane may have tasks that no other can steal. Cleared by the chores.
+    pub(crate) has_brood: AtomicBool,
 }
 
 /// What only the holder touches.
 pub(crate) struct Private {
     pub(crate) queue: OwnQueue,
+    brood: Brood,
+    /// When the brood joins the queue at the latest.
+    brood_deadline: Time,
     switches_since_chores: u32,
     mount_sampler: Sampler,
     ready_sampler: Sampler,
@@ -77,6 +83,8 @@ impl Lane {
         let now = Time::now();
         let private = Private {
             queue,
+            brood: Brood::default(),
+            brood_deadline: now,
             switches_since_chores: 0,
             mount_sampler: Sampler::default(),
             ready_sampler: Sampler::default(),
@@ -121,7 +129,10 @@ impl Holder<'_> {
         self.note_ready(task, cause, Time::now);
         let idle = &self.scheduler.queues.idle;
         // New tasks start in order. A woken one goes first, while the data that woke it is in this core's cache.
-        let may_go_first = cause != Cause::Start || self.own.queue.is_empty();
+        let may_go_first = cause != Cause::Start || self.own.queue.is_empty() && self.own.brood.is_empty();
+        if !may_go_first && self.adopt(task) {
+            return;
+        }
         if may_go_first && self.lane.front.run_next.offer(task) {
             if idle.needs_searcher() && !idle.has_sentry() {
                 self.scheduler.rouse_searcher();
@@ -132,6 +143,20 @@ impl Holder<'_> {
                 self.scheduler.rouse_searcher();
             }
         }
+    }
+
+    #[inline]
+    fn adopt(&mut self, child: TaskRef) -> bool {
+        let own = &mut *self.own;
+        // Without preemption, a parent that went on computing could hide its children for ever.
+        let slice = self.scheduler.config.time_slice.filter(|_| !self.scheduler.queues.idle.has_free_lane());
+        let was_empty = own.brood.is_empty();
+        let is_adopted = own.brood.adopt(child, slice.is_some(), &own.queue);
+        if is_adopted && was_empty {
+            own.brood_deadline = own.last_chores + slice.unwrap_or_default();
+            self.lane.front.has_brood.store(true, Relaxed);
+        }
+        is_adopted
     }
 
     /// Wakes a task for an event that happened at `time`, and queues it behind the others.
@@ -181,8 +206,14 @@ impl Holder<'_> {
                 self.lane.front.chores_due.store(true, Relaxed);
             }
         }
+        self.own.brood.settle(matches!(outcome, Outcome::Waits(_) | Outcome::Ended), &self.own.queue);
         match outcome {
-            Outcome::Ended => recorder.ends.increment(),
+            Outcome::Ended => {
+                recorder.ends.increment();
+                if !self.lane.front.run_next.is_empty() {
+                    self.defer_joiner();
+                }
+            }
             Outcome::Yielded => {
                 recorder.yields[Cause::Yield as usize].increment();
                 task.set_ready(Cause::Yield, self.own.ready_sampler.stamp(now));
@@ -205,11 +236,23 @@ impl Holder<'_> {
         }
     }
 
+    /// A task that is woken by one that then ends is likely to wait for the next of its siblings. Let those run first.
+    fn defer_joiner(&mut self) {
+        if self.own.brood.has_siblings() {
+            if let Some(task) = self.lane.front.run_next.take() {
+                self.own.brood.follow_siblings(task);
+            }
+        } else if self.own.brood.is_empty() {
+            self.end_chain();
+        }
+    }
+
     #[cold]
     fn set_aside(&mut self, task: TaskRef) {
         self.lane.recorder.yields[Cause::Preempt as usize].increment();
         let now = Time::now();
         self.own.preempted_turn = now + self.scheduler.config.time_slice.unwrap_or_default();
+        self.release_brood();
         self.lane.front.chores_due.store(true, Relaxed);
         task.set_ready(Cause::Preempt, Stamp::exact(now));
         self.scheduler.rouse(self.scheduler.queues.inject_preempted(task));
@@ -223,7 +266,7 @@ impl Holder<'_> {
         {
             return Some(preempted);
         }
-        self.lane.front.run_next.take().or_else(|| self.own.queue.pop())
+        self.lane.front.run_next.take().or_else(|| self.own.brood.pop()).or_else(|| self.own.queue.pop())
     }
 
     /// Lets in all that the lane's own tasks could starve. Returns a preempted task whose turn has come.
@@ -237,6 +280,9 @@ impl Holder<'_> {
         if now.nanos_since(self.own.last_poll) >= POLL_INTERVAL_NANOS {
             self.poll_sockets(now);
         }
+        if self.own.brood.is_empty() || now >= self.own.brood_deadline || self.scheduler.queues.idle.has_free_lane() {
+            self.release_brood();
+        }
         self.end_chain();
         self.share_surplus();
 
@@ -246,6 +292,12 @@ impl Holder<'_> {
         let preempted = self.scheduler.queues.take_preempted()?;
         self.own.preempted_turn = now + self.scheduler.config.time_slice.unwrap_or_default();
         Some(preempted)
+    }
+
+    /// Moves the brood to the queue, where other lanes can steal it.
+    pub(crate) fn release_brood(&mut self) {
+        self.own.brood.release_all(&self.own.queue);
+        self.lane.front.has_brood.store(false, Relaxed);
     }
 
     /// Sends a woken task that was to go first to the back of the queue. A new one is older than all in the queue.

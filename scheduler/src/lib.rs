@@ -25,22 +25,25 @@
 //!
 //! # Who runs next
 //!
-//! A lane runs the task that its last task woke, and otherwise the oldest in its queue. Every few dozen switches, and
-//! at least once a watchdog tick, it does its chores: it ends such a chain of hand-offs, and takes in timers, sockets
-//! and tasks from outside. Preempted tasks wait in a queue of their own, and get every other time slice at worst.
+//! A lane runs the task that its last task woke, then the children of a task that waits for them, and otherwise the
+//! oldest in its queue. Every few dozen switches, and at least once a watchdog tick, it does its chores: it ends a chain
+//! of hand-offs, and takes in timers, sockets and tasks from outside. Preempted tasks wait in a queue of their own, and
+//! get every other time slice at worst.
 //!
 //! # Map
 //!
 //! - `host`: the traits and settings. `scheduler` and `carrier`: the two faces.
 //! - `header`: a task's state machine.
 //! - `lane`: scheduling by the holder of a lane. `search`: what it does when it runs dry.
-//! - `queues`: the run queues. `idle`: which lanes sleep and which search.
+//! - `queues`: the run queues. `brood`: new tasks that run in their parent's turn.
+//!   `idle`: which lanes sleep and which search.
 //! - `timers`: a lane's timer wheel. `poller`: its `epoll` instance. `sockets`: the readiness of each descriptor.
 //! - `watchdog`: ends time slices and relieves stuck carriers. `tenure`: how a lane is taken from its holder.
 //!   `crew`: the carriers' threads.
 //! - `sync`: every primitive that the protocols use, which the unit tests swap for loom's. `models`: those
 //!   tests. `os`: system calls.
 
+mod brood;
 mod carrier;
 mod crew;
 mod header;

@@ -53,6 +53,7 @@ impl Holder<'_> {
     /// Finds the first task for a carrier that has just taken the lane.
     pub(crate) fn first_task(&mut self, blocking: Blocking) -> TaskRef {
         self.wake_up();
+        self.release_brood();
         // A lane that has just been opened may count as a searcher, and only a search ends that.
         let at_hand = if self.own.search.is_searching { None } else { self.next_task() };
         at_hand.unwrap_or_else(|| self.find_task(blocking))
@@ -62,6 +63,7 @@ impl Holder<'_> {
     #[inline(never)]
     pub(crate) fn find_task(&mut self, blocking: Blocking) -> TaskRef {
         self.own.unmounted = Stamp::NONE;
+        self.release_brood();
         let task = loop {
             if let Some(task) = self.search() {
                 break task;

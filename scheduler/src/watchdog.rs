@@ -139,7 +139,8 @@ impl Watch {
         let queues = &scheduler.queues;
         let roster = scheduler.crew.lock();
         let Some(member) = &roster.holders[lane.id.index()] else { return false };
-        let others_wait = (queues.has_work() || !lane.front.run_next.is_empty()) && !queues.idle.has_free_lane();
+        let others_wait = lane.front.has_brood.load(Relaxed)
+            || (queues.has_work() || !lane.front.run_next.is_empty()) && !queues.idle.has_free_lane();
         let time_slice = scheduler.config.time_slice;
 
         let sighting = member.remote.is_stuck().then(|| Sighting { at: now, cpu_used: member.post.cpu_clock.read() });

@@ -73,6 +73,40 @@ fn a_rally_starves_nothing() {
     assert_others_run(without_preemption(2), 8, start_rally);
 }
 
+fn start_dynasty(rig: Rig, stop: Stop) {
+    fn heir(stop: Stop) -> Job {
+        Job::new(move |mount| {
+            if !stop.load(SeqCst) {
+                mount.carrier.spawn(heir(stop));
+            }
+            Outcome::Ended
+        })
+    }
+    rig.scheduler.spawn(heir(stop));
+}
+
+#[test]
+fn tasks_that_start_their_successors_starve_nothing() {
+    assert_others_run(Rig::new(1), 2, start_dynasty);
+}
+
+#[test]
+fn a_tree_of_tasks_is_run_depth_first() {
+    fn node(depth: u32, unstarted: &'static AtomicUsize, most: &'static AtomicUsize) -> Job {
+        most.fetch_max(unstarted.fetch_add(1, SeqCst), SeqCst);
+        Job::new(move |mount| {
+            (0..depth.min(1) * 8).for_each(|_| mount.carrier.spawn(node(depth - 1, unstarted, most)));
+            unstarted.fetch_sub(1, SeqCst);
+            Outcome::Ended
+        })
+    }
+    let rig = Rig::with(1, Config { time_slice: Some(Duration::from_secs(3600)), ..Config::default() });
+    let (unstarted, most) = (leak(AtomicUsize::new(0)), leak(AtomicUsize::new(0)));
+    rig.scheduler.spawn(node(4, unstarted, most));
+    eventually("the tree is done", || unstarted.load(SeqCst) == 0);
+    assert!(most.load(SeqCst) < 100, "{most:?} of 4,096 leaves waited at once");
+}
+
 #[test]
 fn computing_tasks_starve_nothing() {
     // With no spares allowed, only preemption can let the others in.
