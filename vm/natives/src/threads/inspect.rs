@@ -1,7 +1,6 @@
 //! States, lists and stack traces of threads.
 
 use std::iter::successors;
-use std::sync::atomic::Ordering;
 
 use weft_runtime::backtrace::{MAX_DEPTH, Position};
 use weft_runtime::execution::walker::Activations;
@@ -35,7 +34,7 @@ pub const TABLE: Table = table! {
 pub fn status_of(thread: Ref) -> u32 {
     let waiting = object::record_of(thread).map(|record| (record.place(), record.header.waiting()));
     // Read last: if the thread has ended meanwhile, the record may be another's.
-    let stored = object::stored_status(&thread).load(Ordering::Acquire);
+    let stored = object::stage_of(thread);
     match waiting {
         _ if stored != status::RUNNABLE => stored,
         Some((Place::Entering, _)) => status::BLOCKED,

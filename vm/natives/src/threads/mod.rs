@@ -8,11 +8,13 @@
 //! | `object` | a `java.lang.Thread` and its record |
 //! | `platform` | the start and end of platform threads |
 //! | `virtual_threads` | the same for virtual threads |
+//! | `construction` | making virtual threads |
 //! | `custom_schedulers` | the monitors and waits of the JDK's own `VirtualThread` |
 //! | `waits` | yield, sleep, park, join, `wait` and interrupts |
 //! | `sockets` | waiting for sockets, and reading and writing them |
 //! | `inspect` | states, lists and stack traces of threads |
 
+mod construction;
 mod custom_schedulers;
 mod inspect;
 mod object;
@@ -35,6 +37,7 @@ pub const TABLES: &[Table] = &[
     object::TABLE,
     platform::TABLE,
     virtual_threads::TABLE,
+    construction::TABLE,
     custom_schedulers::TABLE,
     waits::TABLE,
     inspect::TABLE,

@@ -15,6 +15,8 @@ pub static BOUND_CLASS: KnownClass = KnownClass::new(BOUND_THREAD);
 pub static HOLDER: KnownField<Ref> = KnownField::new(THREAD, "holder");
 pub static NAME: KnownField<Ref> = KnownField::new(THREAD, "name");
 pub static ID: KnownField<i64> = KnownField::new(THREAD, "tid");
+/// A virtual thread's. It is cleared when the thread ends.
+pub static TASK: KnownField<Ref> = KnownField::new(BOUND_THREAD, "task");
 pub static CONTAINER: KnownField<Ref> = KnownField::new(THREAD, "container");
 
 /// The values of `threadStatus`, which are JVMTI's.
@@ -45,6 +47,11 @@ pub const TABLE: Table = table! {
     }
 };
 
+#[inline]
+pub fn next_id() -> i64 {
+    NEXT_ID.fetch_add(1, Ordering::Relaxed)
+}
+
 /// The borrow is a reminder that the result goes stale as the reference does.
 #[inline]
 pub fn eetop(thread: &Ref) -> &AtomicU64 {
@@ -52,7 +59,7 @@ pub fn eetop(thread: &Ref) -> &AtomicU64 {
     unsafe { AtomicU64::from_ptr(known_field!(i64, THREAD, "eetop").address(*thread).cast()) }
 }
 
-/// Of a thread that is not the JDK's `VirtualThread`. While it is alive this stays [`status::RUNNABLE`].
+/// Of a platform thread. While it is alive this stays [`status::RUNNABLE`].
 #[inline]
 pub fn stored_status(thread: &Ref) -> &AtomicU32 {
     // SAFETY: the field is an aligned `int`.
@@ -70,11 +77,22 @@ pub fn set_record(thread: impl ToRef, record: &Thread) {
     eetop(&thread.to_ref()).store(record.number.into(), Ordering::Release);
 }
 
-/// Makes the thread terminated. Returns whether it has been joined.
+/// Parts the thread from its record, so that it is no longer alive. Returns whether it has been joined.
 #[inline]
-pub fn terminate(thread: Ref) -> bool {
-    stored_status(&thread).store(status::TERMINATED, Ordering::Release);
+pub fn clear_record(thread: Ref) -> bool {
     eetop(&thread).swap(0, Ordering::AcqRel) & JOINED != 0
+}
+
+/// [`status::NEW`], [`status::RUNNABLE`] for any thread that is alive, or [`status::TERMINATED`].
+pub fn stage_of(thread: Ref) -> u32 {
+    if !is_virtual(thread) {
+        return stored_status(&thread).load(Ordering::Acquire);
+    }
+    match record_of(thread) {
+        Some(_) => status::RUNNABLE,
+        None if TASK.get(thread).is_null() => status::TERMINATED,
+        None => status::NEW,
+    }
 }
 
 /// Whether the thread is one of those that weft's scheduler runs.

@@ -123,7 +123,7 @@ pub fn start_platform(cx: &mut Context, thread: Local) -> Result<()> {
         return Ok(());
     }
     delist(thread.get());
-    object::terminate(thread.get());
+    object::clear_record(thread.get());
     object::stored_status(&thread.get()).store(status::NEW, Ordering::Release);
     record.root.set_max_bytes(vm().default_stack_bytes());
     cx.free_thread(record);
@@ -163,7 +163,8 @@ fn finish(cx: &mut Context, result: Result<()>) {
         }
         let entered = cx.nest(|cx| monitor::enter(cx, thread.get()));
         delist(thread.get());
-        object::terminate(thread.get());
+        object::stored_status(&thread.get()).store(status::TERMINATED, Ordering::Release);
+        object::clear_record(thread.get());
         let _ = entered
             .and_then(|_| monitor::notify(cx, thread.get(), true))
             .and_then(|()| monitor::exit(cx, thread.get()));

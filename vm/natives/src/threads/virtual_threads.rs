@@ -5,19 +5,16 @@ use std::sync::atomic::Ordering;
 use weft_runtime::execution::frame::{Resume, Saved};
 use weft_runtime::memory::known::KnownMethod;
 use weft_runtime::{
-    Context, Exception, Local, Ref, Result, Slot, Step, arguments, known_field, known_method, leaf, native,
+    Context, Exception, Local, Ref, Result, Slot, Step, Thread, class_of, known_field, known_method, leaf, native,
 };
 
-use super::object::{self, BOUND_CLASS, BOUND_THREAD, CONTAINER, FIELD_HOLDER, HOLDER, THREAD, status};
+use super::object::{self, BOUND_THREAD, CONTAINER, FIELD_HOLDER, HOLDER, TASK, THREAD};
 use super::platform;
 use crate::table::{Table, table};
 
 const THREAD_CONTAINER: &str = "jdk/internal/vm/ThreadContainer";
 
 pub const TABLE: Table = table! {
-    "java/lang/ThreadBuilders" {
-        "newVirtualThread" => native!(create),
-    }
     "java/lang/Thread" {
         "start" "()V" => native!(start),
         "start" "(Ljdk/internal/vm/ThreadContainer;)V" => native!(start_in_container),
@@ -56,39 +53,22 @@ fn call_then(
     Ok(Step::Call(method))
 }
 
-fn create(cx: &mut Context, scheduler: Ref, name: Local, characteristics: i32, task: Local) -> Result<Step> {
-    // A thread inherits a custom scheduler from the one that makes it.
-    if !scheduler.is_null() || cx.guest().is_some() {
-        return Ok(cx.run_original());
-    }
-    let constructor = known_method!(BOUND_THREAD, "<init>").get(cx)?;
-    cx.initialize(constructor.class)?;
-    let thread = cx.allocate_instance(BOUND_CLASS.get())?;
-    let thread = cx.local(thread);
-    cx.then(|_, saved, result| result.map(|_| Slot::from(saved.object)).into(), saved(thread.get()))?;
-    Ok(cx.call_step(constructor, arguments![thread, name, characteristics, task]))
-}
-
-/// Makes sure that no other call starts the thread. It does not collect unless it fails.
+/// Gives a new thread its record, which makes it alive. It does not collect unless it fails.
 #[inline]
-fn claim(cx: &mut Context, thread: Ref) -> Result<()> {
-    match object::stored_status(&thread).compare_exchange(
-        status::NEW,
-        status::RUNNABLE,
-        Ordering::AcqRel,
-        Ordering::Acquire,
-    ) {
-        Ok(_) => Ok(()),
-        Err(_) => Err(cx.throw(Exception::IllegalThreadState, "Already started")),
-    }
-}
-
-#[inline]
-fn spawn(cx: &mut Context, thread: Ref) -> Step {
+fn claim(cx: &mut Context, thread: Ref) -> Result<&'static Thread> {
+    let has_ended = || TASK.get(thread).is_null();
     let record = cx.new_thread(thread);
-    object::set_record(thread, record);
-    cx.spawn(record, run);
-    Step::CONTINUE
+    if !has_ended()
+        && object::eetop(&thread).compare_exchange(0, record.number.into(), Ordering::AcqRel, Ordering::Acquire).is_ok()
+    {
+        // Another call may have started it, and it may have ended, since the first look.
+        if !has_ended() {
+            return Ok(record);
+        }
+        terminate(cx, thread, record);
+    }
+    cx.free_thread(record);
+    Err(cx.throw(Exception::IllegalThreadState, "Already started"))
 }
 
 /// The thread joins no container: the root container finds its threads by their records.
@@ -96,8 +76,15 @@ fn start(cx: &mut Context, thread: Ref) -> Result<Step> {
     if !object::is_virtual(thread) {
         return Ok(cx.run_original());
     }
-    claim(cx, thread)?;
-    Ok(spawn(cx, thread))
+    let record = claim(cx, thread)?;
+    cx.spawn(record, run);
+    Ok(Step::CONTINUE)
+}
+
+/// Whether the container does anything in this method of `ThreadContainer`. It does not collect once that is loaded.
+#[inline]
+fn overrides(cx: &mut Context, container: Local, hook: &KnownMethod) -> bool {
+    hook.get(cx).ok().is_none_or(|hook| class_of(container).selected(hook) != Some(hook))
 }
 
 fn start_in_container(cx: &mut Context, thread: Local, container: Local) -> Result<Step> {
@@ -106,9 +93,9 @@ fn start_in_container(cx: &mut Context, thread: Local, container: Local) -> Resu
     }
     claim(cx, thread.get())?;
     CONTAINER.set(cx, thread, container);
-    // The record comes first, so that the thread is alive once its container shows it.
-    let record = cx.new_thread(thread.get());
-    object::set_record(thread, record);
+    if !overrides(cx, container, known_method!(THREAD_CONTAINER, "onStart")) {
+        return Ok(added(cx, saved(thread.get()), Ok(Slot::VOID)));
+    }
     call_then(cx, known_method!(THREAD_CONTAINER, "add"), &[container, thread], thread, added)
         .inspect_err(|_| abandon(cx, thread.get()))
 }
@@ -143,8 +130,9 @@ fn abandon(cx: &mut Context, thread: Ref) {
 }
 
 #[inline]
-fn terminate(cx: &mut Context, thread: Ref, record: &'static weft_runtime::Thread) {
-    if object::terminate(thread) {
+fn terminate(cx: &mut Context, thread: Ref, record: &'static Thread) {
+    TASK.set(cx, thread, Ref::NULL);
+    if object::clear_record(thread) {
         let mut joiners = record.joiners.lock();
         while let Some(joiner) = joiners.pop_front() {
             cx.wake(joiner);
@@ -206,15 +194,14 @@ fn tidy_up(cx: &mut Context, next: Chore) -> Step {
         known_field!(Ref, THREAD, "nioBlocker"),
     ];
     held.into_iter().filter(|field| !field.get(thread).is_null()).for_each(|field| field.set(cx, thread, Ref::NULL));
-    known_field!(Ref, BOUND_THREAD, "task").set(cx, thread, Ref::NULL);
     terminate(cx, thread, cx.thread());
 
     // The container hears last, so that whoever it tells finds the thread terminated.
     let container = CONTAINER.get(thread);
-    if container.is_null() {
+    let arguments = [cx.local(container), cx.local(thread)];
+    if container.is_null() || !overrides(cx, arguments[0], known_method!(THREAD_CONTAINER, "onExit")) {
         return Step::CONTINUE;
     }
-    let arguments = [cx.local(container), cx.local(thread)];
     do_chore(cx, known_method!(THREAD_CONTAINER, "remove"), &arguments, |_, _, _| Step::CONTINUE)
 }
 

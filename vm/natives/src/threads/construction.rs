@@ -1,0 +1,99 @@
+//! Making virtual threads.
+//!
+//! The JDK's constructor makes the first. Later ones are copies of a blank of that, which is quicker, and they share
+//! its `FieldHolder`: all that it says of a virtual thread is the same for each.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{Ordering, fence};
+
+use weft_runtime::execution::frame::Saved;
+use weft_runtime::memory::known::KnownField;
+use weft_runtime::{
+    Context, Global, Local, Ref, Result, Slot, Step, arguments, class_of, known_class, known_field, known_method,
+    native, string,
+};
+
+use super::object::{self, BOUND_CLASS, BOUND_THREAD, FIELD_HOLDER, HOLDER, ID, NAME, TASK, THREAD};
+use crate::table::{Table, table};
+
+pub const TABLE: Table = table! {
+    "java/lang/ThreadBuilders" {
+        "newVirtualThread" => native!(create),
+    }
+    "java/lang/Thread" {
+        "setTerminatingThreadLocals" => native!(set_terminating_locals),
+    }
+};
+
+static BLANK: OnceLock<Global> = OnceLock::new();
+static CONTEXT_LOADER: KnownField<Ref> = KnownField::new(THREAD, "contextClassLoader");
+static INHERITABLE_LOCALS: KnownField<Ref> = KnownField::new(THREAD, "inheritableThreadLocals");
+
+fn create(cx: &mut Context, scheduler: Ref, name: Local, characteristics: i32, task: Local) -> Result<Step> {
+    // A thread inherits a custom scheduler from the one that makes it.
+    if !scheduler.is_null() || cx.guest().is_some() {
+        return Ok(cx.run_original());
+    }
+    let loader_getter = known_method!(THREAD, "getContextClassLoader").get(cx)?;
+    let parent = cx.thread_object();
+    let inherits_only_the_loader = characteristics == 0
+        && INHERITABLE_LOCALS.get(parent).is_null()
+        && (!loader_getter.is_overridden() || class_of(parent).selected(loader_getter) == Some(loader_getter));
+    match BLANK.get() {
+        Some(blank) if inherits_only_the_loader => {
+            Ok(Step::Return(copy_blank(cx, blank.as_local(), name, task)?.into()))
+        }
+        _ => construct(cx, name, characteristics, task),
+    }
+}
+
+#[inline]
+fn copy_blank(cx: &mut Context, blank: Local, name: Local, task: Local) -> Result<Ref> {
+    let lock = cx.allocate_instance(known_class!("java/lang/Object").get())?;
+    let lock = cx.local(lock);
+    let thread = cx.allocate_copy(blank)?;
+    ID.set(thread, object::next_id());
+    TASK.set(cx, thread, task);
+    known_field!(Ref, THREAD, "interruptLock").set(cx, thread, lock);
+    CONTEXT_LOADER.set(cx, thread, CONTEXT_LOADER.get(cx.thread_object()));
+    if !name.is_null() {
+        NAME.set(cx, thread, name);
+    }
+    // As at the end of a constructor that sets final fields.
+    fence(Ordering::Release);
+    Ok(thread)
+}
+
+#[cold]
+fn construct(cx: &mut Context, name: Local, characteristics: i32, task: Local) -> Result<Step> {
+    let constructor = known_method!(BOUND_THREAD, "<init>").get(cx)?;
+    let thread = cx.new_instance(BOUND_CLASS.get())?;
+    let constructed = |cx: &mut Context, saved: Saved, result: Result<Slot>| {
+        let thread = cx.local(saved.object);
+        result.and_then(|_| keep_blank(cx, thread)).map(|()| Slot::from(thread.get())).into()
+    };
+    cx.then(constructed, Saved { object: thread.get(), ..Saved::NOTHING })?;
+    Ok(cx.call_step(constructor, arguments![thread, name, characteristics, task]))
+}
+
+fn keep_blank(cx: &mut Context, thread: Local) -> Result<()> {
+    if BLANK.get().is_none() {
+        let no_name = string::from_rust(cx, "")?;
+        let blank = cx.allocate_copy(thread)?;
+        NAME.set(cx, blank, string::intern(no_name));
+        [&TASK, &CONTEXT_LOADER, &INHERITABLE_LOCALS].into_iter().for_each(|field| field.set(cx, blank, Ref::NULL));
+        BLANK.get_or_init(|| Global::new(blank));
+    }
+    Ok(())
+}
+
+/// This is the one thing that a virtual thread keeps in its holder, so it gets its own first.
+fn set_terminating_locals(cx: &mut Context, thread: Local, map: Local) -> Result<()> {
+    if object::is_virtual(thread) {
+        let shared = cx.local(HOLDER.get(thread));
+        let own = cx.allocate_copy(shared)?;
+        HOLDER.set(cx, thread, own);
+    }
+    known_field!(Ref, FIELD_HOLDER, "terminatingThreadLocals").set(cx, HOLDER.get(thread), map);
+    Ok(())
+}
