@@ -93,6 +93,13 @@ public class LinkageErrors {
         define("unexported interface", it -> it.withInterfaceSymbols(ClassDesc.of("sun.nio.ch.Interruptible")));
         define("final method", it -> it.withSuperclass(parent).withMethodBody("fixed", MTD_void, ACC_PUBLIC, CodeBuilder::return_));
 
+        Consumer<ClassBuilder> constructible = it -> it.withMethodBody(INIT_NAME, MTD_void, ACC_PUBLIC,
+                code -> code.aload(0).invokespecial(desc(Number.class), INIT_NAME, MTD_void).return_())
+                .withSuperclass(desc(Number.class)).withInterfaceSymbols(desc(IntFunction.class));
+        Callable<Object> incomplete = () -> new Definer().define("Made", constructible).getConstructor().newInstance();
+        attempt("abstract in an interface", () -> ((IntFunction<?>) incomplete.call()).apply(1));
+        attempt("abstract in a class", () -> ((Number) incomplete.call()).longValue());
+
         run("missing method", code -> code.invokestatic(parent, "absent", MTD_void));
         run("missing field", code -> code.getstatic(parent, "absent", CD_String.arrayType()));
         run("private field", code -> code.getstatic(parent, "secret", CD_int));

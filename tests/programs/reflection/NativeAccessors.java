@@ -60,7 +60,7 @@ public class NativeAccessors {
         attempt("default", () -> Greeter.class.getMethod("greet").invoke(new Derived()));
         attempt("private", () -> Base.class.getDeclaredMethod("own").invoke(new Derived()));
         attempt("array receiver", () -> Object.class.getMethod("getClass").invoke(new int[0]));
-        attempt("no receiver", () -> name.invoke(null));
+        attempt("no receiver", () -> { try { return name.invoke(null); } catch (NullPointerException e) { return "refused"; } });
         attempt("wrong receiver", () -> name.invoke("text"));
         attempt("caller", () -> ((MethodHandles.Lookup) MethodHandles.class.getMethod("lookup").invoke(null)).lookupClass());
         Method lazy = Lazy.class.getDeclaredMethod("get");

@@ -3,12 +3,13 @@
 use weft_runtime::class::define::{self, Definition};
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::execution::native::Argument;
+use weft_runtime::string::internal_name;
 use weft_runtime::{
-    Class, Context, Exception, Loader, Local, Ref, Result, Slot, Step, Symbol, arguments, class, class_of, known_class,
-    known_field, known_method, leaf, native, object, string, vm,
+    Class, Context, Exception, Loader, Local, Ref, Result, Slot, Step, Symbol, class, known_class, known_field, leaf,
+    native, object, string, vm,
 };
 
-use super::{dotted, internal_name, non_null, nothing};
+use super::{dotted, non_null, nothing};
 use crate::table::{Table, table};
 
 pub(super) const TABLE: Table = table! {
@@ -65,11 +66,8 @@ fn for_name(cx: &mut Context, binary_name: Local, initialize: bool, loader: Ref)
     } else if let Some(loaded) = Symbol::existing(&name).and_then(|name| loader.find_loaded(name)) {
         Some(loaded)
     } else if is_class_name(&name) {
-        let load_class = known_method!("java/lang/ClassLoader", "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;");
-        let load_class = load_class.get(cx)?;
-        let load_class = class_of(loader.object()).select(cx, load_class)?;
         cx.then(|cx, _, answer| finish_for_name(cx, answer).unwrap_or(Step::Throw), Saved::NOTHING)?;
-        return Ok(cx.call_step(load_class, arguments![loader.object(), binary_name]));
+        return loader.ask(cx, binary_name);
     } else {
         None
     };
@@ -77,12 +75,8 @@ fn for_name(cx: &mut Context, binary_name: Local, initialize: bool, loader: Ref)
 }
 
 fn finish_for_name(cx: &mut Context, answer: Result<Slot>) -> Result<Step> {
-    let answer = Argument::from_slot(cx, answer?);
-    let frame = cx.method_frame();
-    let name = internal_name(frame.slot(0).reference());
-    let (initialize, loader) = (frame.slot(1).get(), Loader::of(cx, frame.slot(2).reference()));
-    let found = loader.accept(cx, &name, answer)?;
-    return_found(cx, &name, found, initialize)
+    let (found, frame) = (Argument::from_slot(cx, answer?), cx.method_frame());
+    return_found(cx, &internal_name(frame.slot(0).reference()), found, frame.slot(1).get())
 }
 
 fn return_found(cx: &mut Context, name: &[u8], found: Option<&'static Class>, initialize: bool) -> Result<Step> {

@@ -58,13 +58,6 @@ fn initialize_and_retry(cx: &mut Context, class: &'static Class) -> Result<Step>
     Ok(class::initialize(cx, class))
 }
 
-/// The name of a class or a package as class files spell it, from a string that has dots.
-fn internal_name(dotted: impl ToRef) -> Vec<u8> {
-    let mut name = string::to_modified_utf8(dotted);
-    name.iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b'/');
-    name
-}
-
 fn dotted(internal_name: &[u8]) -> String {
     String::from_utf8_lossy(internal_name).replace('/', ".")
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use weft_runtime::class::loader::Clash;
 use weft_runtime::class::module::Audience;
-use weft_runtime::classfile::SearchPath;
+use weft_runtime::string::internal_name;
 use weft_runtime::{
     Context, Exception, Loader, Local, Module, Ref, Result, Symbol, known_field, leaf, native, object, string, vm,
 };
 
-use super::{dotted, internal_name, new_string_array, non_null, string_or_null};
+use super::{dotted, new_string_array, non_null, string_or_null};
 use crate::table::{Table, table};
 
 pub(super) const TABLE: Table = table! {
@@ -103,10 +103,8 @@ fn boot_package_location(cx: &mut Context, package: Ref) -> Result<Local> {
     let package = internal_name(package);
     match Loader::boot().classes().into_iter().find(|class| class.package() == package) {
         Some(class) if class.module.name.is_none() => {
-            match SearchPath::new(&vm().options.boot_class_path).find_class(class.name.bytes()) {
-                Ok(Some(found)) => string::from_rust(cx, &found.source.to_string_lossy()),
-                _ => Ok(Local::NULL),
-            }
+            let entry = vm().boot_path.appended_entry_of(class.name);
+            entry.map_or(Ok(Local::NULL), |path| string::from_rust(cx, &path.to_string_lossy()))
         }
         class => string_or_null(cx, class.and_then(|class| class.module.location.get().copied())),
     }

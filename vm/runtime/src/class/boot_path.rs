@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io;
+use std::path::Path;
 
 use rustc_hash::FxHashMap;
 use weft_classfile::{RuntimeImage, SearchPath, Symbol};
@@ -22,6 +23,11 @@ impl BootPath {
             patches: patches.map(|(module, paths)| (Symbol::new(module), SearchPath::new(paths))).collect(),
             appended: SearchPath::new(&options.boot_class_path),
         })
+    }
+
+    /// The folder or jar of the boot class path that has the class `name`.
+    pub fn appended_entry_of(&self, name: Symbol) -> Option<&Path> {
+        Some(self.appended.find_class(name.bytes()).ok()??.source)
     }
 
     /// The class file of `name`, in a module of the boot loader or else on the boot class path.

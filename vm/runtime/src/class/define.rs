@@ -66,7 +66,7 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
         return Err(cx.throw_out_of_memory("Metaspace"));
     }
     let module = loader.module_of_package(name.package());
-    let (superclass, interfaces) = load_supertypes(cx, &rom, loader)?;
+    let (superclass, interfaces) = load_supertypes(cx, &rom, &definition)?;
     if !loader.is_boot() {
         supertypes::check(cx, &rom, module, superclass, &interfaces)?;
     }
@@ -114,16 +114,24 @@ pub fn count() -> u64 {
 
 type Supertypes = (Option<&'static Class>, Vec<&'static Class>);
 
-fn load_supertypes(cx: &mut Context, rom: &RomClass, loader: &'static Loader) -> Result<Supertypes> {
-    if cx.defining.contains(&(loader, rom.name())) {
-        return Err(cx.throw(Exception::ClassCircularity, rom.name()));
+fn load_supertypes(cx: &mut Context, rom: &RomClass, definition: &Definition) -> Result<Supertypes> {
+    let loader = definition.loader;
+    let refuse_circle = |cx: &mut Context, name| match cx.defining.contains(&(loader, name)) {
+        true => Err(cx.throw(Exception::ClassCircularity, name)),
+        false => Ok(()),
+    };
+    let load = |cx: &mut Context, name| refuse_circle(cx, name).and_then(|()| loader.load(cx, name));
+    let depth = cx.defining.len();
+    // A hidden class may extend the class whose name it bears.
+    if !definition.is_hidden {
+        refuse_circle(cx, rom.name())?;
+        cx.defining.push((loader, rom.name()));
     }
-    cx.defining.push((loader, rom.name()));
     let supertypes = (|| {
-        let interfaces = rom.interfaces().iter().map(|&name| loader.load(cx, name)).collect::<Result<_>>()?;
-        Ok((rom.super_name().map(|name| loader.load(cx, name)).transpose()?, interfaces))
+        let interfaces = rom.interfaces().iter().map(|&name| load(cx, name)).collect::<Result<_>>()?;
+        Ok((rom.super_name().map(|name| load(cx, name)).transpose()?, interfaces))
     })();
-    cx.defining.pop();
+    cx.defining.truncate(depth);
     supertypes
 }
 

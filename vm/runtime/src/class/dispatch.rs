@@ -6,6 +6,7 @@ use std::mem::offset_of;
 use weft_classfile::{AccessFlags, RomClass, RomMethod, Symbol};
 
 use super::SubtypeTest;
+use super::source_name;
 use crate::memory::arena::{self, AtomicLow, Low};
 use crate::{Class, Context, Exception, Loader, Method, Result};
 
@@ -235,13 +236,7 @@ impl Class {
             Some(method) => method,
             None => match self.default_methods(resolved.name, resolved.descriptor)[..] {
                 [only] => only,
-                [] => {
-                    let message = format!(
-                        "Receiver class {self} does not define or inherit an implementation of the resolved method \
-                         {resolved}"
-                    );
-                    return Err((Exception::AbstractMethod, message));
-                }
+                [] => return Err((Exception::AbstractMethod, self.describe_unimplemented(resolved))),
                 [first, second, ..] => {
                     return Err((
                         Exception::IncompatibleClassChange,
@@ -252,6 +247,21 @@ impl Class {
         };
         entry.set(selected);
         Ok(selected)
+    }
+
+    /// The message of an `AbstractMethodError`, for a call on an instance of this class.
+    pub(crate) fn describe_unimplemented(&self, method: &Method) -> String {
+        let signature = method.descriptor.as_method_descriptor();
+        let parameters: Vec<_> = signature.parameters().map(source_name).collect();
+        format!(
+            "Receiver class {self} does not define or inherit an implementation of the resolved method \
+             'abstract {} {}({})' of {} {}.",
+            source_name(signature.result()),
+            method.name,
+            parameters.join(", "),
+            method.class.sort(),
+            method.class
+        )
     }
 
     /// The methods of superinterfaces that a call with this name and descriptor could mean.

@@ -11,10 +11,11 @@ use weft_metrics::PinReason;
 
 use super::constraints;
 use super::define::{self, Definition};
+use crate::execution::native::Argument;
 use crate::memory::known::hidden_word;
 use crate::{
-    Class, Context, Exception, Global, Local, Module, Result, ToRef, arguments, class_of, known_class, known_field,
-    known_method, string, vm,
+    Class, Context, Exception, Global, Local, Module, Result, Step, ToRef, class_of, known_class, known_field, string,
+    vm,
 };
 
 /// weft's record of a `java.lang.ClassLoader`, or of the boot loader. It is never freed.
@@ -175,7 +176,7 @@ impl Loader {
         let mark = cx.locals.mark();
         let found = cx.pinned_by(PinReason::ClassLoad, |cx| match self.is_boot() {
             true => self.find_in_boot_path(cx, name),
-            false => self.ask(cx, name),
+            false => self.ask_and_wait(cx, name),
         });
         cx.locals.release(mark);
         found
@@ -206,24 +207,10 @@ impl Loader {
         define::define(cx, rom, Definition::new(self)).map(Some)
     }
 
-    /// Calls `loadClass`.
-    fn ask(&'static self, cx: &mut Context, name: Symbol) -> Result<Option<&'static Class>> {
-        let dotted = string::binary_name(cx, name)?;
-        let load_class = known_method!("java/lang/ClassLoader", "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;");
-        let load_class = load_class.get(cx)?;
-        let class: Option<&'static Class> = cx.call_virtual(load_class, arguments![self.object(), dotted])?;
-        self.accept(cx, name.bytes(), class)
-    }
-
-    /// Takes what `loadClass` answered for `name`, unless it has another name. Returns what the name now means.
-    pub fn accept(
-        &'static self,
-        cx: &mut Context,
-        name: &[u8],
-        answer: Option<&'static Class>,
-    ) -> Result<Option<&'static Class>> {
-        let is_right = |class: &&Class| class.name.bytes() == name && class.rom().is_some() && !class.is_hidden;
-        answer.filter(is_right).map(|class| self.record(cx, class)).transpose()
+    fn ask_and_wait(&'static self, cx: &mut Context, name: Symbol) -> Result<Option<&'static Class>> {
+        let binary_name = string::binary_name(cx, name)?;
+        let answer = cx.nest(|cx| self.ask(cx, binary_name).unwrap_or(Step::Throw))?;
+        Ok(Argument::from_slot(cx, answer))
     }
 }
 

@@ -5,6 +5,7 @@
 //! | `method`, `field` | a class's members |
 //! | `loader`, `module` | who defines a class, and who may see it |
 //! | `boot_path` | where the boot loader finds class files |
+//! | `load_class` | asking a `ClassLoader` for a class |
 //! | `define` | a ROM class, an array type or a primitive type to a [`Class`] |
 //! | `supertypes` | whether a new class may have its supertypes |
 //! | `constraints` | the names on which two loaders must agree |
@@ -25,6 +26,7 @@ mod field;
 mod init;
 mod layout;
 mod link;
+mod load_class;
 pub mod loader;
 mod method;
 mod mirror;

@@ -158,7 +158,7 @@ fn invoke(cx: &mut Context, method: &'static Method) -> Step {
             return Step::Return(leaf(cx, unsafe { std::slice::from_raw_parts(arguments, count) }));
         }
         Body::Linker(linker) => return linker(cx, method),
-        Body::Abstract => return cx.throw(Exception::AbstractMethod, method).into(),
+        Body::Abstract => return throw_abstract(cx, method).into(),
     }
     if cx.stack().used() + method.frame_bytes as usize > cx.continuation().max_bytes() {
         return cx.throw_stack_overflow().into();
@@ -173,6 +173,12 @@ fn invoke(cx: &mut Context, method: &'static Method) -> Step {
         return invoke_synchronized(cx, frame);
     }
     start(cx, method)
+}
+
+#[cold]
+fn throw_abstract(cx: &mut Context, method: &Method) -> Thrown {
+    let message = crate::class_of(cx.arguments()[0].reference()).describe_unimplemented(method);
+    cx.throw(Exception::AbstractMethod, message)
 }
 
 fn invoke_synchronized(cx: &mut Context, frame: MethodFrame) -> Step {

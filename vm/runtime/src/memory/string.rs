@@ -55,6 +55,13 @@ pub fn binary_name(cx: &mut Context, name: Symbol) -> Result<Local> {
     from_modified_utf8(cx, &dotted)
 }
 
+/// The reverse of [`binary_name`], for a class or a package. It makes no symbol.
+pub fn internal_name(binary_name: impl ToRef) -> Vec<u8> {
+    let mut name = to_modified_utf8(binary_name);
+    name.iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b'/');
+    name
+}
+
 /// The number of UTF-16 units.
 pub fn length(string: impl ToRef) -> usize {
     let (value, coder) = contents(string);
