@@ -18,6 +18,7 @@ const STRESSED: Mode = ("stressed", &["--stress=gc,stacks"]);
 const FOLDERS: &[(&str, &[Mode])] = &[
     ("compiler", &[DEFAULT, COMPILED, STRESSED]),
     ("language", &[DEFAULT, INTERPRETED, COMPILED]),
+    ("reflection", &[DEFAULT, STRESSED]),
     ("threads", &[DEFAULT, INTERPRETED, COMPILED, STRESSED]),
     ("servers", &[DEFAULT]),
 ];

@@ -1,6 +1,7 @@
 //! Finding and defining classes.
 
 use weft_runtime::class::define::{self, Definition};
+use weft_runtime::class::dotted;
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::execution::native::Argument;
 use weft_runtime::string::internal_name;
@@ -9,7 +10,7 @@ use weft_runtime::{
     native, object, string, vm,
 };
 
-use super::{dotted, non_null, nothing};
+use super::{non_null, nothing};
 use crate::table::{Table, table};
 
 pub(super) const TABLE: Table = table! {

@@ -58,10 +58,6 @@ fn initialize_and_retry(cx: &mut Context, class: &'static Class) -> Result<Step>
     Ok(class::initialize(cx, class))
 }
 
-fn dotted(internal_name: &[u8]) -> String {
-    String::from_utf8_lossy(internal_name).replace('/', ".")
-}
-
 fn string_or_null(cx: &mut Context, text: Option<Symbol>) -> Result<Local> {
     text.map_or(Ok(Local::NULL), |text| string::from_modified_utf8(cx, text.bytes()))
 }

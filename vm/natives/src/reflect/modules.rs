@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use weft_runtime::class::dotted;
 use weft_runtime::class::loader::Clash;
 use weft_runtime::class::module::Audience;
 use weft_runtime::string::internal_name;
@@ -9,7 +10,7 @@ use weft_runtime::{
     Context, Exception, Loader, Local, Module, Ref, Result, Symbol, known_field, leaf, native, object, string, vm,
 };
 
-use super::{dotted, new_string_array, non_null, string_or_null};
+use super::{new_string_array, non_null, string_or_null};
 use crate::table::{Table, table};
 
 pub(super) const TABLE: Table = table! {

@@ -18,7 +18,7 @@ pub(super) fn explain_barrier(cx: &mut Context, name: impl Display, module: &Mod
     let (ours, theirs) = (module.identify(cx), target.module.identify(cx));
     let reason = match module.reads(target.module) {
         true => {
-            let package = String::from_utf8_lossy(target.package()).replace('/', ".");
+            let package = super::dotted(target.package());
             format!("{theirs} does not export {package} to {ours}")
         }
         false => format!("{ours} does not read {theirs}"),

@@ -6,7 +6,6 @@ use std::mem::offset_of;
 use weft_classfile::{AccessFlags, RomClass, RomMethod, Symbol};
 
 use super::SubtypeTest;
-use super::source_name;
 use crate::memory::arena::{self, AtomicLow, Low};
 use crate::{Class, Context, Exception, Loader, Method, Result};
 
@@ -252,11 +251,11 @@ impl Class {
     /// The message of an `AbstractMethodError`, for a call on an instance of this class.
     pub(crate) fn describe_unimplemented(&self, method: &Method) -> String {
         let signature = method.descriptor.as_method_descriptor();
-        let parameters: Vec<_> = signature.parameters().map(source_name).collect();
+        let parameters: Vec<_> = signature.parameters().map(|it| it.to_string()).collect();
         format!(
             "Receiver class {self} does not define or inherit an implementation of the resolved method \
              'abstract {} {}({})' of {} {}.",
-            source_name(signature.result()),
+            signature.result(),
             method.name,
             parameters.join(", "),
             method.class.sort(),

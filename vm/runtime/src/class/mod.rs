@@ -51,6 +51,7 @@ pub use self::layout::HIDDEN_WORD_OFFSET;
 pub use self::method::{Body, Method};
 pub use self::method::{describe, describe_signature};
 pub use self::subtype::{DISPLAY_DEPTH, SubtypeTest};
+pub use self::whereabouts::dotted;
 use crate::memory::arena::AtomicLow;
 use crate::resolve::ResolvedTable;
 use crate::{Loader, Module};

@@ -3,7 +3,7 @@
 use weft_classfile::{AccessFlags, RomClass};
 
 use super::dispatch::{can_override, is_selectable};
-use super::{access, whereabouts};
+use super::{access, dotted, whereabouts};
 use crate::{Class, Context, Exception, Module, Result};
 
 /// A class that is not yet made.
@@ -32,10 +32,6 @@ pub(super) fn check(
         heir.check_access(cx, supertype)?;
     }
     Ok(())
-}
-
-fn dotted(name: &[u8]) -> String {
-    String::from_utf8_lossy(name).replace('/', ".")
 }
 
 impl Heir<'_> {

@@ -7,6 +7,11 @@ use weft_heap::Ref;
 use crate::thread::monitor::identity_hash;
 use crate::{Class, Context, Loader, Module, known_field};
 
+/// The name of a class or a package, with dots for slashes.
+pub fn dotted(name: &[u8]) -> String {
+    String::from_utf8_lossy(name).replace('/', ".")
+}
+
 impl Module {
     /// Such as `module app@1.2 of loader 'app'`. The JDK's own modules go without their version.
     fn place(&self) -> String {
