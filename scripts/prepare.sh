@@ -1,17 +1,21 @@
 # Sourced by the other scripts: moves to the project's root, and defines `prepare`.
 cd "$(dirname "$0")/.."
 
-# Builds weft with the given cargo options, and exports JAVA_HOME as a JDK 25. If weft finds none, this installs one
-# from conda-forge into ~/.jdks, or from the system's packages when run as root.
+# prepare debug|release CARGO_OPTION...
+# Builds weft, sets `weft` to its path, and exports JAVA_HOME as a JDK 25. If weft finds none, this installs one from
+# conda-forge into ~/.jdks, or from the system's packages when run as root.
 prepare() {
     if ! command -v cargo >/dev/null; then
         echo "weft needs Rust 1.95 or later: install it with rustup (https://rustup.rs)." >&2
         exit 1
     fi
+    target=$(cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
+    weft=$target/$1/weft
+    shift
     cargo build --locked "$@"
-    if ! JAVA_HOME=$(cargo run --quiet "$@" -- --print-jdk 2>/dev/null); then
+    if ! JAVA_HOME=$("$weft" --print-jdk 2>/dev/null); then
         install_jdk
-        JAVA_HOME=$(cargo run --quiet "$@" -- --print-jdk)
+        JAVA_HOME=$("$weft" --print-jdk)
     fi
     if [ ! -x "$JAVA_HOME/bin/javac" ]; then
         echo "$JAVA_HOME has no javac: install a full JDK 25 (openjdk-25-jdk-headless), and set JAVA_HOME to it." >&2

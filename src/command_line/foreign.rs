@@ -12,9 +12,6 @@ const REFUSED: &[(&[&str], &str)] = &[
     (&["-XX:Flags=", "-XX:VMOptionsFile="], "flag files; use an @file"),
     (&["-Xbootclasspath:", "-Xbootclasspath/p:"], "replaceable boot class path; use --patch-module"),
     (&["-splash:"], "splash screen"),
-    (&["--dry-run"], "dry run"),
-    (&["-XshowSettings"], "settings report"),
-    (&["--list-modules", "--describe-module", "--validate-modules"], "module reports"),
 ];
 
 const IGNORED: &[&str] = &[

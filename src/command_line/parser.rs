@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use weft_vm::{Execution, LaunchMode, Main};
+use weft_vm::{Execution, LaunchMode, Main, Task};
 
 use super::values::{self, Parsed};
 use super::words::Words;
@@ -73,11 +73,15 @@ impl Parser {
             _ => self.command.notes.push(format!("Picked up {variable}: {value}")),
         }
         let mut words = Words::of_variable(variable, &value)?;
+        let task = self.command.options.task.clone();
         while let Some(word) = words.next()?.map(text).transpose()? {
             if !word.starts_with('-') || is_module_option(&word) || word == "-jar" || action(&word).is_some() {
                 return Err(Error::NotAllowedIn { word, variable });
             }
-            self.option(word, &mut words)?;
+            self.option(word.clone(), &mut words)?;
+            if self.command.options.task != task {
+                return Err(Error::NotAllowedIn { word, variable });
+            }
         }
         Ok(())
     }
@@ -105,7 +109,12 @@ impl Parser {
     }
 
     pub fn finish(mut self) -> Result<Command, Error> {
-        if self.command.action == Action::Run {
+        let Command { action, options, show_version, .. } = &mut self.command;
+        // Build tools learn about a JVM from `-XshowSettings -version`, which has to boot it.
+        if let (Action::Version(stream), Some(_)) = (*action, &options.show_settings) {
+            (*action, *show_version, options.task) = (Action::Run, Some(stream), Task::Nothing);
+        }
+        if *action == Action::Run && matches!(options.task, Task::CallMain | Task::LoadMain) {
             self.settle_main()?;
         }
         self.settle_carriers()?;
@@ -123,6 +132,7 @@ impl Parser {
     fn option(&mut self, word: String, words: &mut Words) -> Result<(), Error> {
         let name = match name_of(&word) {
             "-p" => "--module-path",
+            "-d" => "--describe-module",
             name => name,
         };
         match name {
@@ -131,6 +141,14 @@ impl Parser {
             "-showversion" => self.command.show_version = Some(Stream::Stderr),
             "--show-version" => self.command.show_version = Some(Stream::Stdout),
             "--show-module-resolution" => self.vm_option("-Djdk.module.showModuleResolution=true".into())?,
+            "--dry-run" => self.command.options.task = Task::LoadMain,
+            "--list-modules" => self.command.options.task = Task::ListModules,
+            "--describe-module" => self.command.options.task = Task::DescribeModule(value_of(&word, words)?),
+            "--validate-modules" => {
+                self.command.options.task = Task::Nothing;
+                self.set_property("jdk.module.validation", "true");
+            }
+            _ if name.split(':').next() == Some("-XshowSettings") => self.command.options.show_settings = Some(word),
             "--source" => {
                 self.set_mode(LaunchMode::Source)?;
                 self.vm_option(format!("-Djdk.internal.javac.source={}", value_of(&word, words)?))?;

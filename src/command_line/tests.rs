@@ -120,7 +120,7 @@ fn variables_take_their_place_in_the_order_of_precedence() {
     assert_eq!(command.metrics.as_deref(), Some("127.0.0.1:9464"));
     assert_eq!(command.notes[0], "Picked up JAVA_TOOL_OPTIONS: -Da=tool -Db=tool");
     assert_eq!(command.notes.len(), 3);
-    for forbidden in ["Main", "-jar", "--module=m", "--version"] {
+    for forbidden in ["Main", "-jar", "--module=m", "--version", "--dry-run"] {
         assert!(matches!(parse_with("Main", &[("JDK_JAVA_OPTIONS", forbidden)]), Err(Error::NotAllowedIn { .. })));
     }
 }

@@ -21,6 +21,10 @@ pub fn trials() -> Vec<Trial> {
         reads_options_from_the_environment,
         runs_despite_tuning_options,
         prints_its_version_and_help,
+        reports_on_modules_as_java_does,
+        shows_its_settings,
+        a_dry_run_loads_and_does_not_run,
+        reports_a_missing_module,
         reports_a_missing_class,
         reports_a_missing_or_damaged_jar,
         reports_a_damaged_class,
@@ -109,6 +113,29 @@ fn prints_its_version_and_help() {
     assert!(run(weft().arg("--version")).success().starts_with("openjdk 25"));
     assert!(run(weft().arg("-version")).stderr.starts_with("openjdk version \"25"));
     assert!(run(weft().arg("--help")).success().starts_with("Usage: "));
+}
+
+fn reports_on_modules_as_java_does() {
+    for options in [&["--list-modules"][..], &["-d", "java.sql"], &["--validate-modules"]] {
+        assert_eq!(run(weft().args(options)).success(), run(jdk_tool("java").args(options)).success());
+    }
+}
+
+fn shows_its_settings() {
+    let outcome = run(weft().args(["-XshowSettings:properties", "-Dword=x", "-version"]));
+    for line in ["word = x", "java.specification.version = 25", "openjdk version"] {
+        assert!(outcome.stderr.contains(line), "no {line} in:\n{}", outcome.stderr);
+    }
+    assert_eq!(outcome.success(), "");
+}
+
+fn a_dry_run_loads_and_does_not_run() {
+    assert_eq!(run(weft_in(&folder()).args(["--dry-run", "Echo"])).success(), "");
+    run(weft().args(["--dry-run", "Absent"])).assert_fails_with("Could not find or load main class Absent");
+}
+
+fn reports_a_missing_module() {
+    run(weft_in(&folder()).args(["--add-modules=absent", "Echo"])).assert_fails_with("Module absent not found");
 }
 
 fn reports_a_missing_class() {

@@ -2,12 +2,14 @@
 //!
 //! - `programs`: the programs in `tests/programs` print what they print on HotSpot.
 //! - `launcher`: ways to start a program, and bad input.
+//! - `process`: signals, child processes, standard streams, and running out of things.
 //! - `server`: a server under load, and its endpoints.
 //! - `support`: running commands and compiling Java.
 //!
 //! `WEFT_UNDER_TEST` names another executable to test, such as a release build.
 
 mod launcher;
+mod process;
 mod programs;
 mod server;
 mod support;
@@ -15,6 +17,7 @@ mod support;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let trials = [launcher::trials(), programs::trials(), server::trials()].into_iter().flatten().collect();
+    let trials =
+        [launcher::trials(), process::trials(), programs::trials(), server::trials()].into_iter().flatten().collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }

@@ -1,8 +1,10 @@
-//! Finds the program's `main` and calls it. The JDK's `LauncherHelper` does the checking, and reports bad input.
+//! Finds the program's `main` and calls it, or prints a report. The JDK's `LauncherHelper` does the checking and the
+//! printing, so bad input is reported in `java`'s words.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use weft_runtime::options::Task;
 use weft_runtime::resolve::look_up_method;
 use weft_runtime::{
     Class, Context, Exception, Local, Result, Value, arguments, known_class, known_field, known_method, object, symbol,
@@ -12,7 +14,37 @@ use weft_runtime::{
 const HELPER: &str = "sun/launcher/LauncherHelper";
 const PRINT_TO_STDERR: bool = true;
 
-pub fn call_main(cx: &mut Context) -> Result<()> {
+pub fn perform_task(cx: &mut Context) -> Result<()> {
+    let options = &vm().options;
+    if let Some(option) = &options.show_settings {
+        show_settings(cx, option)?;
+    }
+    match &options.task {
+        Task::CallMain => call_main(cx),
+        Task::LoadMain => load_main_class(cx).map(drop),
+        Task::ListModules => {
+            let list = known_method!(HELPER, "listModules").get(cx)?;
+            cx.call(list, &[])
+        }
+        Task::DescribeModule(name) => {
+            let name = platform_string(cx, name.as_ref())?;
+            let describe = known_method!(HELPER, "describeModule").get(cx)?;
+            cx.call(describe, arguments![name])
+        }
+        Task::Nothing => Ok(()),
+    }
+}
+
+fn show_settings(cx: &mut Context, option: &str) -> Result<()> {
+    let memory = vm().options.memory;
+    let sizes = [memory.initial_heap_bytes, memory.max_heap_bytes, memory.max_stack_bytes];
+    let [initial_heap, max_heap, stack] = sizes.map(|bytes| bytes.unwrap_or(0) as i64);
+    let option = platform_string(cx, option.as_ref())?;
+    let show = known_method!(HELPER, "showSettings").get(cx)?;
+    cx.call(show, arguments![PRINT_TO_STDERR, option, initial_heap, max_heap, stack])
+}
+
+fn call_main(cx: &mut Context) -> Result<()> {
     let class = load_main_class(cx)?;
     let helper = known_class!(HELPER).get().mirror();
     let is_static = known_field!(bool, HELPER, "isStaticMain").get(helper);

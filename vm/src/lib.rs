@@ -1,7 +1,7 @@
 //! The VM's face: boot, run, inspect, shut down.
 //!
 //! - `boot`: brings the JDK's class library up, in the order that it expects.
-//! - `launch`: finds the program's `main` and calls it.
+//! - `launch`: finds the program's `main` and calls it, or prints the report that was asked for.
 //!
 //! This file wires the tiers and the natives into the runtime, and sets out the life of the main thread.
 
@@ -18,7 +18,7 @@ use weft_runtime::{Context, Vm, known_method};
 
 pub use weft_runtime::StartError;
 pub use weft_runtime::options::{
-    Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress,
+    Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress, Task,
 };
 
 /// For Rust and C alone: Java's frames lie on movable stacks.
@@ -59,7 +59,7 @@ fn run_main_thread(options: Options) -> Result<ExitCode, StartError> {
 }
 
 fn run_program(cx: &mut Context) -> ExitCode {
-    let outcome = launch::call_main(cx);
+    let outcome = launch::perform_task(cx);
     threads::end_main_thread(cx, outcome);
     // As on HotSpot, a failure to run the shutdown hooks does not change the status.
     let _ = known_method!("java/lang/Shutdown", "shutdown").get(cx).and_then(|shutdown| cx.call::<()>(shutdown, &[]));

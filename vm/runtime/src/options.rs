@@ -11,6 +11,9 @@ use std::time::Duration;
 pub struct Options {
     /// The home folder of a JDK 25, absolute and with no symbolic links: `java.home`.
     pub jdk: PathBuf,
+    pub task: Task,
+    /// `-XshowSettings`, as it was given: the report to print before the task.
+    pub show_settings: Option<String>,
     pub main: Main,
     /// The arguments of `main`, still in the platform's encoding.
     pub arguments: Vec<OsString>,
@@ -32,6 +35,19 @@ pub struct Options {
     pub memory: Memory,
     pub scheduling: Scheduling,
     pub stress: Stress,
+}
+
+/// What to do once the JDK has booted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Task {
+    #[default]
+    CallMain,
+    /// `--dry-run`: load and check the main class, and do not initialise it.
+    LoadMain,
+    ListModules,
+    DescribeModule(String),
+    /// Booting is the whole job, as for `--validate-modules`.
+    Nothing,
 }
 
 /// Where the main class comes from: the arguments of `LauncherHelper.checkAndLoadMain`.

@@ -1,0 +1,69 @@
+//! weft as a process: signals, child processes, standard streams, and running out of things.
+
+use libtest_mimic::Trial;
+
+use crate::support::{Outcome, Program, command, in_project, run, trials, weft_path};
+
+pub fn trials() -> Vec<Trial> {
+    trials![
+        a_signal_runs_the_shutdown_hooks,
+        a_virtual_thread_can_end_the_process,
+        a_child_starts_with_default_signals,
+        reads_standard_input_and_outlives_its_reader,
+        goes_on_after_running_out_of_descriptors,
+        goes_on_after_running_out_of_heap,
+        exits_on_a_full_heap_if_asked_to,
+        a_larger_stack_holds_more_frames,
+    ]
+}
+
+/// Runs a case of `Lifetime.java` from a shell script, in which `"$@"` is weft's command.
+fn run_in_shell(script: &str, options: &[&str], case: &[&str]) -> Outcome {
+    let program = Program::read(in_project("tests/programs/launcher/Lifetime.java"));
+    run(program.launch(command("sh").args(["-c", script, "sh"]).arg(weft_path()).args(options)).args(case))
+}
+
+fn run_case(options: &[&str], case: &[&str]) -> Outcome {
+    run_in_shell(r#"exec "$@""#, options, case)
+}
+
+fn a_signal_runs_the_shutdown_hooks() {
+    let outcome = run_case(&[], &["signal", "TERM"]);
+    assert_eq!((outcome.status, &*outcome.stdout), (Some(128 + 15), "hook ran\n"), "{}", outcome.stderr);
+}
+
+fn a_virtual_thread_can_end_the_process() {
+    let outcome = run_case(&[], &["exit"]);
+    assert_eq!((outcome.status, &*outcome.stdout), (Some(7), "hook ran\n"), "{}", outcome.stderr);
+}
+
+/// A child that inherited an ignored `SIGPIPE` would survive it.
+fn a_child_starts_with_default_signals() {
+    assert_eq!(run_case(&[], &["child"]).success(), "echoed é\nstatus 141\n");
+}
+
+fn reads_standard_input_and_outlives_its_reader() {
+    let outcome = run_in_shell(r#"echo hello | "$@" | head -n 1"#, &[], &["streams"]);
+    assert_eq!(outcome.stderr, "stdout is closed\n");
+    assert_eq!(outcome.success(), "hello\n");
+}
+
+fn goes_on_after_running_out_of_descriptors() {
+    let outcome = run_in_shell(r#"ulimit -n 100 && exec "$@""#, &["--carriers=2"], &["descriptors"]);
+    assert_eq!(outcome.success(), "connected\nToo many open files\nconnected\n");
+}
+
+fn goes_on_after_running_out_of_heap() {
+    assert_eq!(run_case(&["-Xmx32m"], &["heap"]).success(), "Java heap space\n".repeat(3));
+}
+
+fn exits_on_a_full_heap_if_asked_to() {
+    let outcome = run_case(&["-Xmx32m", "-XX:+ExitOnOutOfMemoryError"], &["heap"]);
+    let message = "Terminating due to java.lang.OutOfMemoryError: Java heap space\n";
+    assert_eq!((outcome.status, &*outcome.stdout), (Some(3), message), "{}", outcome.stderr);
+}
+
+fn a_larger_stack_holds_more_frames() {
+    let depth = |size| run_case(&["-Xint", size], &["stack"]).success().trim().parse::<u32>().unwrap();
+    assert!(depth("-Xss16m") > 8 * depth("-Xss1m"));
+}

@@ -1,0 +1,98 @@
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.channels.SocketChannel;
+import java.util.ArrayList;
+import java.util.concurrent.FutureTask;
+
+/** Things that happen to a process: `Lifetime CASE`. */
+public class Lifetime {
+    static int depth;
+
+    public static void main(String[] args) throws Exception {
+        switch (args[0]) {
+            case "signal" -> {
+                addHook();
+                new ProcessBuilder("sh", "-c", "kill -" + args[1] + " " + ProcessHandle.current().pid()).start();
+                Thread.currentThread().join();
+            }
+            case "exit" -> {
+                addHook();
+                Thread.startVirtualThread(() -> System.exit(7)).join();
+            }
+            case "child" -> {
+                Process child = new ProcessBuilder("sh", "-c", "read word; echo echoed $word; kill -PIPE $$").start();
+                try (var input = child.outputWriter()) {
+                    input.write("é\n");
+                }
+                child.getInputStream().transferTo(System.out);
+                System.out.println("status " + child.waitFor());
+            }
+            case "streams" -> {
+                String line = IO.readln();
+                while (!System.out.checkError()) System.out.println(line);
+                System.err.println("stdout is closed");
+            }
+            case "descriptors" -> {
+                connect();
+                System.out.println(useUpDescriptors());
+                connect();
+            }
+            case "heap" -> {
+                for (int size : new int[] {1, 1_000, 1_000_000}) System.out.println(fillHeap(size));
+            }
+            case "stack" -> {
+                try {
+                    recurse();
+                } catch (StackOverflowError e) {
+                    System.out.println(depth);
+                }
+            }
+            default -> throw new IllegalArgumentException(args[0]);
+        }
+    }
+
+    static void addHook() {
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println("hook ran")));
+    }
+
+    static void connect() throws Exception {
+        try (var listener = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            var accepted = new FutureTask<>(listener::accept);
+            Thread.startVirtualThread(accepted);
+            new Socket(listener.getInetAddress(), listener.getLocalPort()).close();
+            accepted.get().close();
+            System.out.println("connected");
+        }
+    }
+
+    static String useUpDescriptors() throws IOException {
+        var open = new ArrayList<SocketChannel>();
+        try {
+            while (true) open.add(SocketChannel.open());
+        } catch (IOException e) {
+            for (var channel : open) channel.close();
+            return e.getMessage();
+        }
+    }
+
+    static String fillHeap(int size) {
+        Object[] newest = null;
+        try {
+            while (true) {
+                var next = new Object[size];
+                next[0] = newest;
+                newest = next;
+            }
+        } catch (OutOfMemoryError e) {
+            newest = null;
+            return e.getMessage();
+        }
+    }
+
+    static void recurse() {
+        depth++;
+        recurse();
+    }
+}
