@@ -143,7 +143,7 @@ fn scheduler_options() {
     assert!(options.scheduling.bind_carriers);
     assert_eq!(options.scheduling.monitors, Monitors::Pin);
     assert_eq!(options.scheduling.time_slice, Some(Duration::from_micros(250)));
-    assert_eq!(options.stress, Stress { gc: true, stacks: false, preempt: true });
+    assert_eq!(options.stress, Stress { gc: true, stacks: false, preempt: true, guards: false });
     assert!(options.vm_arguments.is_empty());
     assert_eq!(self::options("--time-slice=off Main").scheduling.time_slice, None);
 }
@@ -189,7 +189,7 @@ fn errors_name_what_is_wrong() {
         ("-Djdk.virtualThreadScheduler.parallelism=x Main", "parallelism=x: expected a number"),
         ("--time-slice=5 Main", "expected a duration"),
         ("--time-slice=-1ms Main", "expected a duration"),
-        ("--stress=heap Main", "gc, stacks and preempt"),
+        ("--stress=heap Main", "gc, stacks, preempt and guards"),
         ("--source 25 -jar a.jar", "only one of"),
         ("@/absent/file Main", "cannot read the argument file /absent/file"),
     ] {

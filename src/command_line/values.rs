@@ -82,7 +82,8 @@ pub fn stress(text: &str) -> Parsed<Stress> {
             "gc" => stress.gc = true,
             "stacks" => stress.stacks = true,
             "preempt" => stress.preempt = true,
-            _ => return Err("a list of gc, stacks and preempt"),
+            "guards" => stress.guards = true,
+            _ => return Err("a list of gc, stacks, preempt and guards"),
         }
     }
     Ok(stress)

@@ -14,9 +14,10 @@ const DEFAULT: Mode = ("default", &[]);
 const INTERPRETED: Mode = ("interpreted", &["-Xint"]);
 const COMPILED: Mode = ("compiled", &["-Xcomp"]);
 const STRESSED: Mode = ("stressed", &["--stress=gc,stacks"]);
+const FAILING_GUARDS: Mode = ("failing_guards", &["--stress=gc,stacks,guards"]);
 
 const FOLDERS: &[(&str, &[Mode])] = &[
-    ("compiler", &[DEFAULT, COMPILED, STRESSED]),
+    ("compiler", &[DEFAULT, INTERPRETED, COMPILED, FAILING_GUARDS]),
     ("language", &[DEFAULT, INTERPRETED, COMPILED]),
     ("reflection", &[DEFAULT, STRESSED]),
     ("threads", &[DEFAULT, INTERPRETED, COMPILED, STRESSED]),

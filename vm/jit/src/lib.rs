@@ -100,7 +100,11 @@ fn switches() -> &'static Switches {
     static SWITCHES: LazyLock<Switches> = LazyLock::new(|| Switches {
         logs: env::var_os("WEFT_JIT_LOG").is_some(),
         printed: env::var("WEFT_JIT_PRINT").ok(),
-        compilations_left: env::var("WEFT_JIT_LIMIT").ok().and_then(|limit| limit.parse().ok()).unwrap_or(i64::MAX).into(),
+        compilations_left: env::var("WEFT_JIT_LIMIT")
+            .ok()
+            .and_then(|limit| limit.parse().ok())
+            .unwrap_or(i64::MAX)
+            .into(),
     });
     &SWITCHES
 }

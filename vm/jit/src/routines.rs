@@ -1,5 +1,6 @@
 //! What compiled code calls when its fast path fails. Each only unpacks its arguments for the runtime.
 
+use std::cell::RefCell;
 use std::ptr;
 
 use weft_heap::{Placement, Ref};
@@ -86,6 +87,14 @@ pub extern "C" fn is_subtype(cx: &mut Context, class: Slot) {
 
 pub extern "C" fn is_usable(cx: &mut Context, class: Slot) {
     cx.port.arguments[0] = class_in(class).is_usable_by(cx).into();
+}
+
+/// True for one guard in a few dozen, in an order that each OS thread repeats from run to run.
+pub extern "C" fn is_unlucky(cx: &mut Context, _: Slot) {
+    thread_local! {
+        static DICE: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(0));
+    }
+    cx.port.arguments[0] = DICE.with_borrow_mut(|dice| dice.u32(..48) == 0).into();
 }
 
 /// `(class, method)`. Gives zero if the call must throw.

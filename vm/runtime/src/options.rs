@@ -168,6 +168,8 @@ pub struct Stress {
     pub stacks: bool,
     /// Preempt virtual threads.
     pub preempt: bool,
+    /// Fail the guards of compiled code at random.
+    pub guards: bool,
 }
 
 #[cfg(test)]

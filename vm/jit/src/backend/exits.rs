@@ -7,13 +7,13 @@ use cranelift_codegen::ir::{self, InstBuilder};
 use rustc_hash::FxHashMap;
 use weft_classfile::Kind;
 use weft_heap::Ref;
-use weft_runtime::Global;
+use weft_runtime::{Global, vm};
 
 use super::lower::Lowering;
-use crate::Refusal;
 use crate::deoptimize::{self, FrameRecipe, MOST_VALUES, ObjectRecipe, Recipe, Site, Source};
 use crate::graph::{FrameShape, Op, Reason, StateId, Trap, Value};
 use crate::tiering::{Guess, Version};
+use crate::{Refusal, routines};
 
 pub struct Exits {
     version: &'static Version,
@@ -53,6 +53,16 @@ impl Lowering<'_> {
         self.builder.set_cold_block(stub);
         stubs.push((guess, stub));
         stub
+    }
+
+    /// For `--stress=guards`: now and then leaves by the state of a guard that holds.
+    pub fn fail_under_stress(&mut self, guard: Value, trap: &Trap) {
+        if vm().options.stress.guards {
+            let nothing = self.word(0);
+            let should_fail = self.ask(routines::is_unlucky, nothing, nothing);
+            let failure = self.failure(guard, &Trap { reason: Reason::Throws, ..trap.clone() });
+            self.leave_if(should_fail, true, failure);
+        }
     }
 
     pub fn lower_exits(&mut self) -> Result<(), Refusal> {

@@ -183,7 +183,8 @@ impl Lowering<'_> {
                 let (failure, next) = (self.failure(value, trap), self.inner_block());
                 let (yes, no) = if *expected { (next, failure) } else { (failure, next) };
                 self.branch_on(node.inputs[0], yes, no);
-                return self.enter(next);
+                self.enter(next);
+                return self.fail_under_stress(value, trap);
             }
             Op::Goto => return self.lower_goto(node.block, successors[0]),
             Op::Branch => {

@@ -85,7 +85,16 @@ impl Parser<'_> {
             self.guard(condition, truth == (not_taken == 0), Reason::Unreached);
             return if not_taken == 0 { self.jump(target) } else { Ok(()) };
         }
-        let mut likelihood = if is_profiled { taken as f32 / (taken as f32 + not_taken as f32) } else { 0.5 };
+        let mut likelihood = match (
+            is_profiled,
+            self.method.sites().was_reached(target),
+            self.method.sites().was_reached(self.next_bci),
+        ) {
+            (true, ..) => taken as f32 / (taken as f32 + not_taken as f32),
+            (_, true, false) if self.shared.speculates => 1.0,
+            (_, false, true) if self.shared.speculates => 0.0,
+            _ => 0.5,
+        };
         // What follows a loop runs as often as the loop is entered, however long the loop is.
         let floor = |bci| if self.plan.leaves_loop(self.block, bci) { 1.0 / TRIPS } else { UNSEEN };
         likelihood = likelihood.clamp(floor(target), 1.0 - floor(self.next_bci));
