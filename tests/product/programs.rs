@@ -39,6 +39,7 @@ pub fn trials() -> Vec<Trial> {
         }
     }
     trials.extend(STALLS.map(|case| trial(format!("stalls::{case}"), move || a_late_thread_runs(case))));
+    trials.push(trial("white_box::directs_the_compiler".into(), white_box_directs_the_compiler));
     trials
 }
 
@@ -81,4 +82,15 @@ fn a_late_thread_runs(case: &str) {
     let program = Program::read(in_project("tests/programs/stalls/Stalls.java"));
     let report = run(program.launch(&mut weft()).arg(case)).success();
     assert!(report.starts_with(&format!("{case} ran after")), "{report}");
+}
+
+fn white_box_directs_the_compiler() {
+    let classes = Program::read(in_project("tests/programs/white_box/WhiteBox.java")).classes();
+    let arguments = [format!("-Xbootclasspath/a:{}", classes.display()), "jdk.test.whitebox.WhiteBox".into()];
+    assert_eq!(
+        run(weft().arg("-XX:+WhiteBoxAPI").args(&arguments)).success(),
+        "at first: false true 42\ncompiled: true true 42\ndiscarded: false true 42\nrefused: false false 42\n\
+         cleared: true true 42\n"
+    );
+    run(weft().args(&arguments)).assert_fails_with("WhiteBox needs -XX:+WhiteBoxAPI");
 }
