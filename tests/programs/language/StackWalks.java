@@ -1,5 +1,5 @@
 // java: --add-opens java.base/java.lang=ALL-UNNAMED
-// StackWalker: its options, long walks, walks inside walks, and the references in live frames.
+// StackWalker: its options, long walks, walks inside walks, and the contents of live frames.
 import static java.lang.StackWalker.Option.*;
 
 import java.lang.StackWalker.StackFrame;
@@ -62,14 +62,15 @@ public class StackWalks {
         StackWalker walker = (StackWalker) open(liveFrame, "getStackWalker").invoke(null);
         String lock = "lock";
         int number = argument.length();
+        long wide = -3L << 40 | number;
         StackFrame frame;
         synchronized (lock) {
             frame = walker.walk(Stream::findFirst).orElseThrow();
         }
         Object[] locals = (Object[]) open(liveFrame, "getLocals").invoke(frame);
         Object[] monitors = (Object[]) open(liveFrame, "getMonitors").invoke(frame);
-        boolean isExact = locals.length > 4 && locals[0] == argument && locals[3] == lock
-                && (int) Long.parseLong(locals[4].toString()) == number
+        boolean isExact = locals.length > 6 && locals[0] == argument && locals[3] == lock
+                && (int) Long.parseLong(locals[4].toString()) == number && Long.parseLong(locals[6].toString()) == wide
                 && new HashSet<>(List.of(monitors)).equals(Set.of(StackWalks.class, lock));
         System.out.println("live " + argument + " " + lock + " " + number + ": " + (isExact || frame.toString().contains("compiled")));
     }

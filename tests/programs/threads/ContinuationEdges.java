@@ -16,9 +16,14 @@ public class ContinuationEdges {
         @Override protected void onContinue() { System.out.println("  " + getScope() + " continues"); }
     }
 
+    static class Initializing {
+        static final boolean YIELDED = Continuation.yield(OUTER);
+    }
+
     public static void main(String[] args) throws Exception {
         nested();
         pinnedOutside();
+        new Chatty(OUTER, () -> System.out.println("yield in an initializer: " + Initializing.YIELDED)).run();
         holdingMonitor();
         overflowing();
         bindingsAfterOverflow();

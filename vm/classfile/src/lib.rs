@@ -24,7 +24,7 @@ mod verify;
 
 pub use analysis::{
     Block, BlockId, CodeError, ControlFlow, Liveness, LocalSet, ReferenceMap, ReferenceMaps, StackEffect,
-    describe_null_pointer,
+    describe_null_pointer, primitive_slots,
 };
 pub use bytecode::{
     Bci, Condition, DecodeError, Instruction, Instructions, InvokeKind, Operator, Shuffle, Switch, opcodes,

@@ -10,7 +10,7 @@ mod stack_effect;
 pub use control_flow::{Block, BlockId, ControlFlow};
 pub use liveness::{Liveness, LocalSet};
 pub use null_pointer::describe_null_pointer;
-pub use reference_maps::{ReferenceMap, ReferenceMaps};
+pub use reference_maps::{ReferenceMap, ReferenceMaps, primitive_slots};
 pub use stack_effect::StackEffect;
 
 use crate::Bci;

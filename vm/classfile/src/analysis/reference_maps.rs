@@ -112,6 +112,35 @@ impl ReferenceMaps {
     }
 }
 
+/// For a debugger's view of a frame at `bci`: the kind of primitive in each local that is live, and then in each
+/// operand. Both slots of a `long` or a `double` have its kind. It analyses the whole method.
+pub fn primitive_slots(class: &RomClass, method: &RomMethod, bci: Bci) -> Result<Vec<Option<Kind>>, CodeError> {
+    let code = method.code().ok_or_else(|| CodeError::new(0, "Method has no code"))?;
+    let flow = ControlFlow::new(code)?;
+    let liveness = Liveness::new(&flow)?;
+    let mut semantics = SlotSemantics { class, flow: &flow };
+    let states = dataflow::solve(&flow, &liveness, &mut semantics, entry_frame(method, code.max_locals())?)?;
+    let block = flow.block_at(bci);
+    let mut kinds: Option<Vec<_>> = None;
+    // A subroutine has a state for each of its callers.
+    for (_, mut frame) in states.into_iter().filter(|&(at, _)| at == block) {
+        let before = flow.instructions(block).partition_point(|&(at, _)| at < bci);
+        for &(at, instruction) in &flow.instructions(block)[..before] {
+            semantics.execute(&mut frame, at, instruction)?;
+        }
+        let live = liveness.before_each(&flow, block).swap_remove(before);
+        let found = frame.slots().enumerate().map(|(index, slot)| match slot {
+            Slot::Primitive(kind) if index >= frame.locals.len() || live.contains(index) => Some(kind),
+            _ => None,
+        });
+        kinds = Some(match kinds {
+            Some(others) => found.zip(others).map(|(kind, other)| kind.filter(|_| kind == other)).collect(),
+            None => found.collect(),
+        });
+    }
+    kinds.ok_or_else(|| CodeError::new(bci, "Unreachable code"))
+}
+
 #[derive(Default)]
 struct Builder {
     numbers: Vec<u32>,
@@ -178,13 +207,15 @@ impl Builder {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Slot {
     Reference,
+    /// Both slots of a `long` or a `double` have it.
+    Primitive(Kind),
     ReturnAddress(u16),
     Other,
 }
 
 impl Slot {
     fn of(kind: Kind) -> Slot {
-        if kind == Kind::Reference { Slot::Reference } else { Slot::Other }
+        if kind == Kind::Reference { Slot::Reference } else { Slot::Primitive(kind.on_stack()) }
     }
 }
 

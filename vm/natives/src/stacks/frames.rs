@@ -1,7 +1,9 @@
 //! What a stack walker is told of one frame: a `ClassFrameInfo`, a `StackFrameInfo` or a `LiveStackFrameInfo`.
 
+use std::iter::repeat_n;
+
 use weft_runtime::backtrace::Position;
-use weft_runtime::classfile::{AccessFlags, Bci, Code, ControlFlow, Instruction, Liveness, LocalSet};
+use weft_runtime::classfile::{AccessFlags, Bci, Code, ControlFlow, Instruction, primitive_slots};
 use weft_runtime::execution::frame::{HostFrame, MethodFrame};
 use weft_runtime::execution::walker::{Activation, FrameKind, for_each_reference_slot};
 use weft_runtime::memory::known::KnownField;
@@ -91,15 +93,9 @@ impl Snapshot {
 }
 
 impl Contents {
-    /// A local that will not be read again may hold anything, and is given as zero.
     fn of(cx: &mut Context, frame: MethodFrame) -> Self {
         let method = frame.method();
-        let mut slots: Vec<_> = (0..frame.slots_in_use()).map(|index| Value::Wide(frame.slot(index))).collect();
-        if let Some(live) = frame.bci().and_then(|bci| live_locals(method.code(), bci)) {
-            live.zeroes()
-                .take_while(|&it| it < method.max_locals.into())
-                .for_each(|it| slots[it] = Value::Wide(Slot(0)));
-        }
+        let mut slots = primitives(frame);
         for_each_reference_slot(frame, |index| slots[index] = Value::Object(cx.local(frame.slot(index).reference())));
 
         let in_blocks = frame.bci().into_iter().flat_map(|bci| locked_locals(method.code(), bci));
@@ -137,15 +133,25 @@ fn new_primitive_slot(cx: &mut Context, slot: Slot) -> Result<Local> {
     Ok(primitive)
 }
 
-fn live_locals(code: &Code, bci: Bci) -> Option<LocalSet> {
-    let flow = ControlFlow::new(code).ok()?;
-    let mut found = None;
-    Liveness::new(&flow).ok()?.walk_back(&flow, flow.block_at(bci), |at, live| {
-        if at == bci {
-            found = Some(live.clone());
+/// The slots of a frame as HotSpot lays them out: a `long` or a `double` lies in the second of its two. A reference is
+/// zero here, and so is a local that will not be read again.
+fn primitives(frame: MethodFrame) -> Vec<Value> {
+    let method = frame.method();
+    let kinds = match frame.bci().zip(method.class.rom()) {
+        Some((bci, rom)) => primitive_slots(rom, method.rom, bci).unwrap_or_default(),
+        None => method.argument_kinds().flat_map(|kind| repeat_n(Some(kind.on_stack()), kind.slots())).collect(),
+    };
+    let mut slots = vec![0_i64; frame.slots_in_use()];
+    let mut kinds = kinds.into_iter().take(slots.len()).enumerate();
+    while let Some((index, kind)) = kinds.next() {
+        match kind {
+            Some(Kind::Int) => slots[index] = frame.slot(index).get::<i32>().into(),
+            Some(Kind::Float) => slots[index] = frame.slot(index).get::<f32>().to_bits().into(),
+            Some(Kind::Long | Kind::Double) if kinds.next().is_some() => slots[index + 1] = frame.slot(index).get(),
+            _ => {}
         }
-    });
-    found
+    }
+    slots.into_iter().map(Value::from).collect()
 }
 
 /// The locals that hold the objects of the `synchronized` blocks around `bci`, innermost first. Frames do not record

@@ -259,14 +259,23 @@ impl Context {
     /// needs [`Context::make_room`] before it runs. It does not collect.
     #[inline]
     pub fn leave_nested(&mut self, outermost: &'static Continuation) {
-        if !outermost.is_busy.get() && self.stack().used() != 0 && StackPool::usage().roomy_blocks > MAX_ROOMY_STACKS {
-            // With no memory for the move, the stack stays as it is.
-            let _ = self.change_stack(Stack::pack);
+        if !outermost.is_busy.get() {
+            self.trim_resting_stack();
         }
         self.nested_switches = self.nested_switches.wrapping_add(1);
         outermost.left_at.set(self.nested_switches);
         self.switch_to(outermost.parent.take().expect("a mounted, nested continuation has a parent"));
         self.stress_stack();
+    }
+
+    /// With no memory for a move, the stack stays as it is.
+    #[inline(never)]
+    fn trim_resting_stack(&mut self) {
+        let _ = self.change_stack(|stack, pool| match stack.used() {
+            0 => Ok(()),
+            _ if StackPool::usage().roomy_blocks > MAX_ROOMY_STACKS => stack.pack(pool),
+            _ => stack.shrink(pool),
+        });
     }
 
     #[inline(always)]
