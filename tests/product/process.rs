@@ -14,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
         goes_on_after_running_out_of_heap,
         exits_on_a_full_heap_if_asked_to,
         a_larger_stack_holds_more_frames,
+        explains_a_limit_on_address_space,
     ]
 }
 
@@ -66,4 +67,8 @@ fn exits_on_a_full_heap_if_asked_to() {
 fn a_larger_stack_holds_more_frames() {
     let depth = |size| run_case(&["-Xint", size], &["stack"]).success().trim().parse::<u32>().unwrap();
     assert!(depth("-Xss16m") > 8 * depth("-Xss1m"));
+}
+
+fn explains_a_limit_on_address_space() {
+    run_in_shell(r#"ulimit -v 16000000 && exec "$@""#, &[], &["stack"]).assert_fails_with("ulimit -v");
 }

@@ -30,7 +30,9 @@ static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 /// the process itself. Daemon threads are still running then.
 pub fn run(options: Options) -> Result<ExitCode, StartError> {
     abort_on_panic();
+    check_address_space()?;
     weft_natives::prepare_process();
+    weft_runtime::scheduler::Scheduler::prepare_process()?;
     // The process's first thread has whatever stack `ulimit` gave it.
     let main = thread::Builder::new()
         .name("main".into())
@@ -46,6 +48,18 @@ fn abort_on_panic() {
         report(panic);
         std::process::abort();
     }));
+}
+
+/// The collector reserves terabytes of addresses whatever the heap's size, and panics if it cannot.
+fn check_address_space() -> Result<(), StartError> {
+    const ENOUGH_BYTES: libc::rlim_t = 1 << 47;
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is valid for the write.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    if limit.rlim_cur < ENOUGH_BYTES {
+        return Err("the heap needs unlimited address space: lift `ulimit -v`, and limit memory with -Xmx".into());
+    }
+    Ok(())
 }
 
 fn run_main_thread(options: Options) -> Result<ExitCode, StartError> {
