@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::ptr::NonNull;
+use std::sync::LazyLock;
 
 use hashbrown::HashTable;
 use parking_lot::{Mutex, MutexGuard};
@@ -35,6 +36,8 @@ macro_rules! symbol {
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 const CHUNK_BYTES: usize = 64 * 1024;
+/// Room for the JDK's start-up, so that the table does not grow during it.
+const BOOT_SYMBOLS: usize = 50_000;
 
 impl Symbol {
     /// Interns bytes that are already modified UTF-8.
@@ -141,12 +144,12 @@ impl fmt::Debug for Symbol {
 impl PartialEq<str> for Symbol {
     #[inline]
     fn eq(&self, text: &str) -> bool {
-        // The two encodings differ only in NUL and in four-byte sequences, which both make the text longer.
-        let bytes = self.bytes();
-        bytes == text.as_bytes()
-            || (bytes.len() > text.len()
-                && text.bytes().any(|byte| byte == 0 || byte >= 0xf0)
-                && bytes == &*mutf8::encode(text))
+        match self.bytes().iter().zip(text.bytes()).find(|&(&own, other)| own != other) {
+            None => self.bytes().len() == text.len(),
+            // The two encodings differ only in NUL and in four-byte sequences.
+            Some((_, 0 | 0xf0..)) => self.bytes() == &*mutf8::encode(text),
+            Some(_) => false,
+        }
     }
 }
 
@@ -159,14 +162,14 @@ impl PartialEq<&str> for Symbol {
 
 /// All symbols. The parser holds the lock for a whole constant pool.
 pub(crate) struct SymbolTable {
-    /// Each symbol with its hash, so that growing the table touches no text.
-    symbols: HashTable<(u64, Symbol)>,
+    symbols: HashTable<Symbol>,
     unused: Option<&'static mut [u8]>,
 }
 
 impl SymbolTable {
     pub(crate) fn lock() -> MutexGuard<'static, SymbolTable> {
-        static TABLE: Mutex<SymbolTable> = Mutex::new(SymbolTable { symbols: HashTable::new(), unused: None });
+        static TABLE: LazyLock<Mutex<SymbolTable>> =
+            LazyLock::new(|| Mutex::new(SymbolTable { symbols: HashTable::with_capacity(BOOT_SYMBOLS), unused: None }));
         TABLE.lock()
     }
 
@@ -174,13 +177,13 @@ impl SymbolTable {
         let hash = FxBuildHasher.hash_one(bytes);
         self.find(hash, bytes).unwrap_or_else(|| {
             let symbol = self.store(bytes);
-            self.symbols.insert_unique(hash, (hash, symbol), |entry| entry.0);
+            self.symbols.insert_unique(hash, symbol, |symbol| FxBuildHasher.hash_one(symbol.bytes()));
             symbol
         })
     }
 
     fn find(&self, hash: u64, bytes: &[u8]) -> Option<Symbol> {
-        self.symbols.find(hash, |entry| entry.0 == hash && entry.1.bytes() == bytes).map(|entry| entry.1)
+        self.symbols.find(hash, |symbol| symbol.bytes() == bytes).copied()
     }
 
     fn store(&mut self, bytes: &[u8]) -> Symbol {

@@ -30,6 +30,9 @@ pub(crate) struct Frame<V> {
 /// The slots, counted over the locals and then the stack, that hold return addresses, each with its address.
 pub(crate) type Callers = Vec<(usize, Bci)>;
 
+/// Blocks with their first frames. A block of a subroutine comes once for each caller.
+pub(crate) type BlockFrames<V> = Vec<(BlockId, Frame<V>)>;
+
 impl<V: Value> Frame<V> {
     pub(crate) fn slots(&self) -> impl Iterator<Item = V> {
         self.locals.iter().chain(&self.stack).copied()
@@ -92,7 +95,7 @@ pub(crate) fn solve<S: Semantics>(
     liveness: &Liveness,
     semantics: &mut S,
     entry: Frame<S::Value>,
-) -> Result<Vec<(BlockId, Frame<S::Value>)>, S::Error> {
+) -> Result<BlockFrames<S::Value>, S::Error> {
     let mut solver = Solver {
         flow,
         liveness,
@@ -113,7 +116,7 @@ struct Solver<'a, S: Semantics> {
     flow: &'a ControlFlow<'a>,
     liveness: &'a Liveness,
     semantics: &'a mut S,
-    states: Vec<(BlockId, Frame<S::Value>)>,
+    states: BlockFrames<S::Value>,
     state_indices: FxHashMap<(BlockId, Callers), usize>,
     pending: BTreeSet<(BlockId, usize)>,
     budget: Budget,

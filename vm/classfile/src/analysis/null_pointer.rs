@@ -1,6 +1,6 @@
 //! The message of a `NullPointerException` (JEP 358), worded as HotSpot words it.
 
-use super::dataflow::{self, Frame, Semantics, Value};
+use super::dataflow::{self, BlockFrames, Frame, Semantics, Value};
 use super::{CodeError, ControlFlow, Liveness};
 use crate::{Bci, ExceptionHandler, Instruction, InvokeKind, Kind, MemberRef, RomClass, RomMethod, Symbol};
 
@@ -89,7 +89,7 @@ impl Semantics for Tracing<'_> {
 struct Origins<'a> {
     tracing: Tracing<'a>,
     method: &'a RomMethod,
-    block_frames: Vec<(super::BlockId, Frame<Origin>)>,
+    block_frames: BlockFrames<Origin>,
 }
 
 impl<'a> Origins<'a> {

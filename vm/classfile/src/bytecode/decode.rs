@@ -28,6 +28,7 @@ const KINDS: [Kind; 8] = [Int, Long, Float, Double, Reference, Byte, Char, Short
 
 impl<'a> Instruction<'a> {
     /// The instruction at `bci`, and its length. Its targets are known to lie inside `code`.
+    #[inline]
     pub fn decode(code: &'a [u8], bci: Bci) -> Result<(Instruction<'a>, u32), DecodeError> {
         let start = code.get(bci as usize..).ok_or(Truncated)?;
         let mut decoder = Decoder { input: Reader::new(start), bci, code_length: code.len() };

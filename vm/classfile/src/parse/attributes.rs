@@ -106,9 +106,11 @@ impl<'a> Parser<'a> {
                     if self.options.trusted || self.options.hinted {
                         metadata.hints = hints(&self.pool, body.clone()).unwrap_or_default();
                     }
-                    metadata.annotations = Some(self.whole(body));
+                    metadata.annotations.get_or_insert_default().of_declaration = Some(self.whole(body));
                 }
-                Attribute::RuntimeVisibleTypeAnnotations => metadata.type_annotations = Some(self.whole(body)),
+                Attribute::RuntimeVisibleTypeAnnotations => {
+                    metadata.annotations.get_or_insert_default().of_types = Some(self.whole(body))
+                }
                 Attribute::Synthetic => flags |= AccessFlags::SYNTHETIC,
                 Attribute::Deprecated => {}
                 _ => return read(attribute, body),

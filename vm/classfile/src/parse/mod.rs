@@ -44,17 +44,6 @@ pub enum FormatError {
     NoClassDefFound(String),
 }
 
-impl FormatError {
-    /// The class of the Java error.
-    pub fn error_class(&self) -> &'static str {
-        match self {
-            FormatError::ClassFormat(_) => "java/lang/ClassFormatError",
-            FormatError::UnsupportedClassVersion(_) => "java/lang/UnsupportedClassVersionError",
-            FormatError::NoClassDefFound(_) => "java/lang/NoClassDefFoundError",
-        }
-    }
-}
-
 impl From<Truncated> for FormatError {
     #[cold]
     fn from(_: Truncated) -> Self {

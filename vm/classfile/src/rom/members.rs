@@ -8,8 +8,14 @@ use crate::{Kind, Symbol};
 pub(crate) struct Metadata {
     pub(crate) hints: Hints,
     pub(crate) signature: Option<Symbol>,
-    pub(crate) annotations: Option<Span>,
-    pub(crate) type_annotations: Option<Span>,
+    /// Out of line, since most members have none.
+    pub(crate) annotations: Option<Box<Annotations>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Annotations {
+    pub(crate) of_declaration: Option<Span>,
+    pub(crate) of_types: Option<Span>,
 }
 
 macro_rules! metadata_accessors {
@@ -21,12 +27,12 @@ macro_rules! metadata_accessors {
 
         /// The body of `RuntimeVisibleAnnotations`.
         pub fn annotations(&self) -> Option<&[u8]> {
-            self.$($path).+.annotations.as_ref().map(Span::get)
+            self.$($path).+.annotations.as_ref()?.of_declaration.as_ref().map(Span::get)
         }
 
         /// The body of `RuntimeVisibleTypeAnnotations`.
         pub fn type_annotations(&self) -> Option<&[u8]> {
-            self.$($path).+.type_annotations.as_ref().map(Span::get)
+            self.$($path).+.annotations.as_ref()?.of_types.as_ref().map(Span::get)
         }
     };
 }

@@ -22,6 +22,7 @@ pub struct Test {
     /// Start, end, handler and catch type.
     pub handlers: Vec<[u16; 4]>,
     pub frames: Vec<Vec<u8>>,
+    code_attributes: Vec<Vec<u8>>,
     constants: Vec<Vec<u8>>,
 }
 
@@ -46,6 +47,7 @@ impl Test {
             code: code.to_vec(),
             handlers: Vec::new(),
             frames: Vec::new(),
+            code_attributes: Vec::new(),
             constants: Vec::new(),
         };
         test.class("Test");
@@ -86,6 +88,13 @@ impl Test {
         [&[0, self.utf8(name)], &(body.len() as u32).to_be_bytes()[..], body].concat()
     }
 
+    /// Adds a `LocalVariableTable` or `LocalVariableTypeTable` that names local 0.
+    pub fn variable(&mut self, table: &str, start: u16, length: u16) {
+        let body = words(&[1, start, length, self.utf8("x").into(), self.utf8("I").into(), 0]);
+        let attribute = self.attribute(table, &body);
+        self.code_attributes.push(attribute);
+    }
+
     pub fn bytes(mut self) -> Vec<u8> {
         let frames = [words(&[self.frames.len() as u16]), self.frames.concat()].concat();
         let code = [
@@ -93,7 +102,8 @@ impl Test {
             self.code.clone(),
             words(&[self.handlers.len() as u16]),
             words(self.handlers.as_flattened()),
-            words(&[1]),
+            words(&[1 + self.code_attributes.len() as u16]),
+            self.code_attributes.concat(),
             self.attribute("StackMapTable", &frames),
         ];
         let body = [

@@ -1,4 +1,4 @@
-//! Damaged class files get an error, never a panic.
+//! Damaged class files get an error, never a panic. `WEFT_DAMAGE_ROUNDS` makes the test longer.
 
 use weft_classfile::{ParseOptions, ReferenceMaps, RomClass, describe_null_pointer};
 

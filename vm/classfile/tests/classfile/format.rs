@@ -5,6 +5,8 @@ use weft_classfile::{Constant, FormatError, ParseOptions, RomClass, Symbol};
 
 use crate::assembler::{CURRENT, PUBLIC, Test};
 
+const VARIABLES: &str = "LocalVariableTable";
+
 fn valid() -> Test {
     Test::new("()V", &[RETURN])
 }
@@ -27,6 +29,15 @@ fn each_fault_is_named() {
         (|test| test.class_flags = 0x410, "Illegal class modifiers in class Test: 0x410"),
         (|test| test.superclass = "[I", "Bad superclass name"),
         (|test| test.superclass = "a//b", "Illegal class name \"a//b\""),
+        (|test| test.variable(VARIABLES, 0, 2), "Invalid length 2 in LocalVariableTable"),
+        (|test| (0..2).for_each(|_| test.variable(VARIABLES, 0, 1)), "Duplicated LocalVariableTable"),
+        (
+            |test| {
+                test.variable(VARIABLES, 0, 1);
+                test.variable("LocalVariableTypeTable", 0, 0)
+            },
+            "does not match any",
+        ),
         (|test| test.code.clear(), "Invalid method Code length 0"),
         (|test| test.handlers.push([0, 2, 0, 0]), "Illegal exception table range"),
         (|test| test.handlers.push([0, 1, 0, 1]), "Catch type in exception table has bad constant type"),

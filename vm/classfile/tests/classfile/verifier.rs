@@ -103,6 +103,14 @@ fn declared_frames_must_be_there_and_fit() {
 }
 
 #[test]
+fn a_named_local_starts_and_ends_between_instructions() {
+    let naming =
+        |length| Test::new("(I)V", &[BIPUSH, 0, RETURN]).with(|test| test.variable("LocalVariableTable", 0, length));
+    accepts(naming(3));
+    assert!(matches!(verify_on_jdk(&naming(1).parse().unwrap()), Err(VerifyError::ClassFormat(_))));
+}
+
+#[test]
 fn a_handler_sees_every_state_of_the_locals() {
     let code = [FCONST_0, FSTORE_0, NOP, RETURN, ILOAD_0, RETURN];
     let covering = |end| {
