@@ -23,8 +23,10 @@ static HEAP: OnceLock<Heap> = OnceLock::new();
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    /// `-Xmx`. By default a quarter of the memory that the process may use.
+    /// `-Xmx`.
     pub max_bytes: Option<usize>,
+    /// Without `max_bytes`: the heap's share of the memory that the process may use. By default 25.
+    pub max_percentage: Option<f64>,
     /// `-Xms`: the heap has no full collection until it is this large.
     pub initial_bytes: Option<usize>,
     /// The collector's threads. By default one for every two cores, and at most eight.
@@ -126,7 +128,10 @@ impl Heap {
         static CLAIMED: AtomicBool = AtomicBool::new(false);
 
         let initial_bytes = options.initial_bytes.unwrap_or(0);
-        let default_max = || (limits::available_memory() / 4).min(MAX_HEAP_BYTES).max(initial_bytes);
+        let default_max = || {
+            let share = limits::available_memory() as f64 * options.max_percentage.unwrap_or(25.0) / 100.0;
+            (share as usize & !(MIN_HEAP_BYTES - 1)).clamp(MIN_HEAP_BYTES, MAX_HEAP_BYTES).max(initial_bytes)
+        };
         let max_bytes = options.max_bytes.unwrap_or_else(default_max);
         if max_bytes < MIN_HEAP_BYTES {
             return Err(InitError::TooSmall);

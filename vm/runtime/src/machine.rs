@@ -111,6 +111,7 @@ impl Vm {
         let memory = options.memory;
         let sizes = weft_heap::Options {
             max_bytes: memory.max_heap_bytes,
+            max_percentage: memory.max_ram_percentage,
             initial_bytes: memory.initial_heap_bytes,
             ..Default::default()
         };

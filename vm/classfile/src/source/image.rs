@@ -29,6 +29,8 @@ pub enum ImageError {
 /// A mapped runtime image. The mapping lasts as long as the process, since ROM classes point into it.
 #[derive(Clone, Copy)]
 pub struct RuntimeImage {
+    /// The whole file.
+    pub bytes: &'static [u8],
     redirects: &'static [[u8; 4]],
     offsets: &'static [[u8; 4]],
     locations: &'static [u8],
@@ -83,6 +85,7 @@ impl RuntimeImage {
             return None;
         };
         Some(RuntimeImage {
+            bytes: file,
             redirects: input.bytes(entries as usize * 4).ok()?.as_chunks().0,
             offsets: input.bytes(entries as usize * 4).ok()?.as_chunks().0,
             locations: input.bytes(locations as usize).ok()?,

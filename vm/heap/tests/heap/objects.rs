@@ -149,7 +149,7 @@ fn bad_options_are_refused() {
     with_heap(64 * MIB, |thread| {
         let runtime: &'static Runtime = thread.runtime;
         let refusal =
-            |max_bytes, initial_bytes| Heap::init(Options { max_bytes, initial_bytes, workers: None }, runtime).err();
+            |max_bytes, initial_bytes| Heap::init(Options { max_bytes, initial_bytes, ..Options::default() }, runtime).err();
         assert_eq!(refusal(Some(1024), None), Some(InitError::TooSmall));
         assert_eq!(refusal(Some(usize::MAX), None), Some(InitError::TooLarge));
         assert_eq!(refusal(Some(8 * MIB), Some(9 * MIB)), Some(InitError::InitialAboveMax));

@@ -13,6 +13,7 @@
 //! | `classes`, `members`, `strings`, `arrays`, `exceptions`, `objects` | the JNI functions |
 //! | `java_vm` | the invocation interface |
 //! | `exports`, `absent` | the `JVM_*` and `jio_*` symbols |
+//! | `image` | stands in for libjimage |
 //! | `signals` | the process's signal handlers |
 
 mod abi;
@@ -26,6 +27,7 @@ mod exports;
 mod foreign;
 mod functions;
 mod handles;
+mod image;
 mod java_vm;
 mod members;
 mod objects;
@@ -36,7 +38,7 @@ use std::mem::MaybeUninit;
 
 pub(crate) use self::foreign::call_foreign;
 
-pub(crate) const TABLES: &[crate::table::Table] = &[signals::TABLE];
+pub(crate) const TABLES: &[crate::table::Table] = &[image::TABLE, signals::TABLE];
 
 /// Sets the process up as the JDK's native libraries expect to find it.
 pub fn prepare_process() {

@@ -30,6 +30,11 @@ impl BootPath {
         Some(self.appended.find_class(name.bytes()).ok()??.source)
     }
 
+    /// All of `lib/modules`.
+    pub fn image_bytes(&self) -> &'static [u8] {
+        self.image.bytes
+    }
+
     /// The class file of `name`, in a module of the boot loader or else on the boot class path.
     pub fn read(&self, module: Option<Symbol>, name: Symbol) -> io::Result<Option<Cow<'static, [u8]>>> {
         let first = module.map_or(Some(&self.appended), |module| self.patches.get(&module));

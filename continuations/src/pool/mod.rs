@@ -1,12 +1,14 @@
 //! The blocks that stacks live in.
 //!
-//! Small blocks come in size classes, carved from mappings that are kept for good. Each OS thread caches some of each
+//! Small blocks come in size classes, carved from mappings that are never unmapped. Each OS thread caches some of each
 //! class and trades them with the shared lists in batches. A large block is a mapping of its own.
+
+mod shared;
 
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::{io, ptr};
 
-use parking_lot::Mutex;
+use self::shared::SHARED;
 
 /// The smallest block that a running stack gets: enough that a short thread never grows.
 pub const ROOMY_BYTES: usize = 2048;
@@ -20,7 +22,6 @@ const CLASSES: usize = class_of(LARGEST_POOLED) + 1;
 
 /// About how much a cache trades at a time, and so how far the shared counts may lag behind one pool.
 const BATCH_BYTES: usize = 64 << 10;
-const MAPPING_BYTES: usize = 1 << 20;
 
 /// The size of the smallest block that holds `bytes`.
 pub(crate) const fn block_size(bytes: usize) -> usize {
@@ -52,33 +53,8 @@ struct Block(*mut u8);
 // SAFETY: a free block belongs to the list that holds it.
 unsafe impl Send for Block {}
 
-struct Shared {
-    free: [Vec<Block>; CLASSES],
-    /// The part of the newest mapping that is not yet carved.
-    uncarved: Block,
-    uncarved_bytes: usize,
-}
-
-static SHARED: Mutex<Shared> =
-    Mutex::new(Shared { free: [const { Vec::new() }; CLASSES], uncarved: Block(ptr::null_mut()), uncarved_bytes: 0 });
 static BYTES: AtomicIsize = AtomicIsize::new(0);
 static ROOMY_BLOCKS: AtomicIsize = AtomicIsize::new(0);
-
-impl Shared {
-    fn carve(&mut self, size: usize) -> io::Result<Block> {
-        // Cache-line alignment keeps the top frames of two running stacks apart.
-        let padding = if size >= ROOMY_BYTES { self.uncarved.0.align_offset(64) } else { 0 };
-        if self.uncarved_bytes < padding + size {
-            self.uncarved = Block(map(MAPPING_BYTES)?);
-            self.uncarved_bytes = MAPPING_BYTES;
-            return self.carve(size);
-        }
-        let block = self.uncarved.0.wrapping_add(padding);
-        self.uncarved = Block(block.wrapping_add(size));
-        self.uncarved_bytes -= padding + size;
-        Ok(Block(block))
-    }
-}
 
 fn map(size: usize) -> io::Result<*mut u8> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
@@ -167,8 +143,7 @@ impl StackPool {
     fn refill(&mut self, size: usize) -> io::Result<Block> {
         let cached = &mut self.free[class_of(size)];
         let mut shared = SHARED.lock();
-        let free = &mut shared.free[class_of(size)];
-        cached.extend(free.drain(free.len().saturating_sub(batch_length(size))..));
+        shared.take(size, batch_length(size), cached);
         if let Some(block) = cached.pop() {
             return Ok(block);
         }
@@ -182,7 +157,7 @@ impl StackPool {
     #[cold]
     fn spill(&mut self, size: usize) {
         let cached = &mut self.free[class_of(size)];
-        SHARED.lock().free[class_of(size)].extend(cached.drain(..cached.len() / 2));
+        SHARED.lock().give(size, cached.drain(..cached.len() / 2));
     }
 }
 
@@ -195,8 +170,10 @@ impl Default for StackPool {
 impl Drop for StackPool {
     fn drop(&mut self) {
         self.publish();
-        for (shared, cached) in SHARED.lock().free.iter_mut().zip(&mut self.free) {
-            shared.append(cached);
+        let mut shared = SHARED.lock();
+        let sizes = std::iter::successors(Some(FINE_STEP), |&size| Some(block_size(size + 1)));
+        for (size, cached) in sizes.zip(&mut self.free) {
+            shared.give(size, cached.drain(..));
         }
     }
 }
