@@ -1,5 +1,6 @@
 //! MMTk's tables of one bit for each object, read and written directly.
 
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,6 +27,15 @@ impl ObjectBits {
     pub fn get(self, object: Ref) -> bool {
         let (byte, bit) = self.locate(object);
         byte.load(Relaxed) & bit != 0
+    }
+
+    /// In a pause: whether any object that starts in these addresses has its bit set. They are multiples of 512.
+    pub fn any_in(self, addresses: Range<usize>) -> bool {
+        let first = self.base + (addresses.start >> BarrierBits::BYTE_SHIFT);
+        let count = (addresses.len() >> BarrierBits::BYTE_SHIFT) / size_of::<u64>();
+        // SAFETY: as in `locate`, and nothing writes to the table meanwhile.
+        let words = unsafe { std::slice::from_raw_parts(ptr::with_exposed_provenance::<u64>(first), count) };
+        words.iter().any(|&word| word != 0)
     }
 
     /// Whether this call changed the bit.

@@ -346,6 +346,12 @@ impl Heap {
         state.allocated_bytes += outcome.young_before as u64;
         state.sizing.record(&outcome);
         self.budget.store(state.sizing.budget(), Relaxed);
+        if let Some(bytes) = state.sizing.trim_nursery() {
+            self.spaces.trim_nursery(bytes);
+        }
+        if collection == Collection::Full && self.spaces.finish_full_collection(state.sizing.should_trim_old()) {
+            state.sizing.note_old_trimmed();
+        }
         let totals = match collection {
             Collection::Nursery => &mut state.nursery,
             Collection::Full => &mut state.full,

@@ -133,7 +133,7 @@ impl Mutator {
             return None;
         }
         if is_large {
-            self.allocator.borrow_mut().large_object(size)
+            self.heap.spaces.allocate_large(&mut self.allocator.borrow_mut(), size)
         } else if needs_block {
             let block = self.allocator.borrow_mut().nursery_block()?;
             if block.start != self.limit.get() {

@@ -13,10 +13,14 @@ const MIB: usize = 1 << 20;
 const MIN_NURSERY: usize = 4 * MIB;
 const MAX_NURSERY: usize = 128 * MIB;
 const MIN_THRESHOLD: usize = 32 * MIB;
-/// The nursery doubles when its collections take more than this share of the time.
-const GROW_ABOVE: f64 = 0.04;
+/// A larger nursery falls out of the cache, which slows every allocation.
+const CACHED_NURSERY: usize = 16 * MIB;
+/// Up to that size, the nursery doubles when its collections take more than this share of the time.
+const NOTICEABLE: f64 = 0.04;
+/// Beyond it they must take this share, and there must be a sign that more time would let more objects die.
+const COSTLY: f64 = 0.15;
 /// It shrinks when they take less than this share.
-const SHRINK_BELOW: f64 = 0.004;
+const NEGLIGIBLE: f64 = 0.004;
 
 /// The measurements of one collection.
 pub(crate) struct Outcome {
@@ -41,6 +45,9 @@ pub(crate) struct Sizing {
     live: usize,
     /// The share of recent time that nursery collections took.
     overhead: f64,
+    /// The most that the nursery and the old bytes have been since their memory was last given back.
+    touched_nursery: usize,
+    touched_old: usize,
 }
 
 impl Sizing {
@@ -55,6 +62,8 @@ impl Sizing {
             old: 0,
             live: 0,
             overhead: 0.0,
+            touched_nursery: 0,
+            touched_old: 0,
         };
         sizing.set_threshold(0);
         sizing
@@ -103,15 +112,40 @@ impl Sizing {
     pub fn record(&mut self, outcome: &Outcome) {
         let before = self.old;
         self.old = outcome.old_after;
+        self.touched_old = self.touched_old.max(before + outcome.young_before);
         match outcome.collection {
-            Collection::Nursery => self.resize_nursery(outcome),
+            Collection::Nursery => self.resize_nursery(outcome, self.old.saturating_sub(before)),
             Collection::Full => {
+                let promoted = before.saturating_sub(self.live);
+                let freed = before.saturating_sub(self.old);
                 self.live = self.old;
+                if before <= self.threshold {
+                    // The program asked, and may want its memory back.
+                    self.nursery = self.nursery.min(CACHED_NURSERY).max(self.min_nursery);
+                } else if self.overhead > COSTLY && freed > promoted / 2 {
+                    self.double_nursery();
+                }
                 // A collection that freed little found a program that is still building its data.
-                let is_growing = self.live > before - before / 4;
+                let is_growing = freed < before / 4;
                 self.set_threshold(self.live * if is_growing { 3 } else { 2 });
             }
         }
+    }
+
+    /// If the nursery has shrunk far, how much of its memory to keep.
+    pub fn trim_nursery(&mut self) -> Option<usize> {
+        let has_shrunk = self.touched_nursery >= 4 * self.nursery;
+        self.touched_nursery = if has_shrunk { self.nursery } else { self.touched_nursery.max(self.nursery) };
+        has_shrunk.then_some(self.nursery)
+    }
+
+    /// After a full collection: whether the heap has had far more memory than it will need before the next.
+    pub fn should_trim_old(&self) -> bool {
+        self.touched_old > 2 * self.capacity()
+    }
+
+    pub fn note_old_trimmed(&mut self) {
+        self.touched_old = self.old;
     }
 
     fn set_threshold(&mut self, wanted: usize) {
@@ -119,20 +153,28 @@ impl Sizing {
         self.threshold = wanted.max(least).min(self.max - self.margin());
     }
 
-    fn resize_nursery(&mut self, outcome: &Outcome) {
+    fn resize_nursery(&mut self, outcome: &Outcome, promoted: usize) {
         // A collection that was asked for early says nothing about the nursery's size.
         if outcome.young_before < self.nursery / 2 {
             return;
         }
         let cycle = (outcome.tracing + outcome.interval).max(Duration::from_nanos(1));
         self.overhead += (outcome.tracing.div_duration_f64(cycle) - self.overhead) / 4.0;
-        if self.overhead > GROW_ABOVE {
-            self.nursery = (self.nursery * 2).min(MAX_NURSERY).min(self.max / 4);
-            self.overhead /= 2.0;
-            self.set_threshold(self.threshold);
-        } else if self.overhead < SHRINK_BELOW {
+        let should_grow = match self.nursery {
+            ..CACHED_NURSERY => self.overhead > NOTICEABLE,
+            _ => self.overhead > COSTLY && promoted < outcome.young_before / 4,
+        };
+        if should_grow {
+            self.double_nursery();
+        } else if self.overhead < NEGLIGIBLE {
             self.nursery = (self.nursery - self.nursery / 8).max(self.min_nursery);
         }
+    }
+
+    fn double_nursery(&mut self) {
+        self.nursery = (self.nursery * 2).min(MAX_NURSERY).min(self.max / 4);
+        self.overhead /= 2.0;
+        self.set_threshold(self.threshold);
     }
 }
 
@@ -157,10 +199,29 @@ mod tests {
         let mut sizing = Sizing::new(0, 4096 * MIB);
         run_cycles(&mut sizing, 100, 2);
         assert_eq!(sizing.budget(), MIN_NURSERY);
-        run_cycles(&mut sizing, 10, 30);
+        run_cycles(&mut sizing, 10, 10);
+        assert_eq!(sizing.budget(), CACHED_NURSERY);
+        run_cycles(&mut sizing, 20, 30);
         assert_eq!(sizing.budget(), MAX_NURSERY);
         run_cycles(&mut sizing, 100, 0);
         assert_eq!(sizing.budget(), MIN_NURSERY);
+    }
+
+    #[test]
+    fn a_nursery_whose_objects_all_last_stays_in_the_cache() {
+        let mut sizing = Sizing::new(0, 4096 * MIB);
+        let time = Duration::from_millis(10);
+        for _ in 0..50 {
+            let (young_before, old_after) = (sizing.budget(), sizing.old() + sizing.budget());
+            sizing.record(&Outcome {
+                collection: Collection::Nursery,
+                young_before,
+                old_after,
+                tracing: time,
+                interval: time,
+            });
+        }
+        assert_eq!(sizing.budget(), CACHED_NURSERY);
     }
 
     #[test]

@@ -21,11 +21,7 @@ impl Collection<Weft> for Weft {
 
     fn resume_mutators(_: VMWorkerThread) {
         let heap = Heap::get();
-        let collection = heap.spaces.collection();
-        if collection == crate::Collection::Full {
-            heap.spaces.measure_fragmentation();
-        }
-        heap.resume(collection);
+        heap.resume(heap.spaces.collection());
     }
 
     /// The thread that asked for the collection blocks after MMTk has returned.

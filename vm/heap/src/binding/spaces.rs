@@ -49,6 +49,8 @@ pub(crate) struct Spaces {
     pub(super) nursery: Range<usize>,
     pub(super) mature: Range<usize>,
     pub(super) large: Range<usize>,
+    /// The addresses that large objects have had. MMTk keeps its free list below them.
+    pub(super) large_extent: Mutex<Option<Range<usize>>>,
     fixed: Range<usize>,
     /// A closure, since MMTk does not export the type of the space.
     mark_mature_lines: Box<dyn Fn(Ref) + Send + Sync>,
@@ -104,6 +106,7 @@ impl Spaces {
             mature: addresses(MATURE),
             nursery: addresses("nursery"),
             large: addresses("los"),
+            large_extent: Mutex::new(None),
             fixed: addresses("nonmoving"),
             mark_mature_lines: Box::new(|object| mature.mark_lines(to_mmtk(object))),
             is_fragmented: AtomicBool::new(false),
@@ -118,6 +121,14 @@ impl Spaces {
 
     pub fn new_allocator(&self) -> Allocator {
         Allocator::new(self.mmtk)
+    }
+
+    pub fn allocate_large(&self, allocator: &mut Allocator, size: usize) -> Option<Ref> {
+        let object = allocator.object(size, AllocationSemantics::Los)?;
+        let (start, end) = (object.address(), object.address() + size);
+        let mut extent = self.large_extent.lock();
+        *extent = Some(extent.take().map_or(start..end, |extent| extent.start.min(start)..extent.end.max(end)));
+        Some(object)
     }
 
     pub fn allocate_fixed(&self, size: usize) -> Option<Ref> {
@@ -144,13 +155,15 @@ impl Spaces {
         self.mmtk.get_plan().current_gc_may_move_object() && (is_last_resort || self.is_fragmented.load(Relaxed))
     }
 
-    /// After the sweep of a full collection.
-    pub(super) fn measure_fragmentation(&self) {
+    /// After the sweep of a full collection. Returns whether it gave free memory back, which it does if it `should_trim`
+    /// and MMTk's trace, which takes no census, has not just run.
+    pub fn finish_full_collection(&self, should_trim: bool) -> bool {
         let plan = self.mmtk.get_plan().generational().expect("GenImmix is generational");
         let reserved = pages_to_bytes(plan.get_mature_reserved_pages());
-        // MMTk's trace counts nothing, and has just done what it could.
-        let live = self.trace.take_mature_bytes();
-        self.is_fragmented.store(live != 0 && live < reserved - reserved / 4, Relaxed);
+        let census = self.trace.take_census();
+        let is_fragmented = census.as_ref().is_some_and(|census| census.mature_bytes < reserved - reserved / 4);
+        self.is_fragmented.store(is_fragmented, Relaxed);
+        census.filter(|_| should_trim).map(|census| self.trim_old(census.large_objects)).is_some()
     }
 
     pub fn used_bytes(&self) -> usize {
@@ -202,10 +215,6 @@ impl Allocator {
     pub fn nursery_block(&mut self) -> Option<Range<usize>> {
         let start = self.memory(BLOCK_SIZE, AllocationSemantics::Default)?.as_usize();
         Some(start..start + BLOCK_SIZE)
-    }
-
-    pub fn large_object(&mut self, size: usize) -> Option<Ref> {
-        self.object(size, AllocationSemantics::Los)
     }
 
     fn object(&mut self, size: usize, semantics: AllocationSemantics) -> Option<Ref> {

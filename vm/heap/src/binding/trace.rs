@@ -28,8 +28,15 @@ pub(super) struct Trace {
     promoters: Box<[Mutex<Promoter>]>,
     /// The packets that are queued or running.
     packets: AtomicUsize,
-    /// The live bytes that a full trace has found in the mature space.
-    mature_bytes: AtomicUsize,
+    /// `None` unless a full trace has run since this was taken.
+    census: Mutex<Option<Census>>,
+}
+
+/// What a full trace found alive.
+#[derive(Default)]
+pub(super) struct Census {
+    pub mature_bytes: usize,
+    pub large_objects: Vec<Ref>,
 }
 
 /// Allocates in the mature space.
@@ -48,7 +55,7 @@ impl Trace {
         Trace {
             promoters: (0..memory_manager::num_of_workers(mmtk)).map(promoter).collect(),
             packets: AtomicUsize::new(0),
-            mature_bytes: AtomicUsize::new(0),
+            census: Mutex::new(None),
         }
     }
 
@@ -67,9 +74,8 @@ impl Trace {
         }
     }
 
-    /// Zero if no full trace has run since the last call.
-    pub fn take_mature_bytes(&self) -> usize {
-        self.mature_bytes.swap(0, Relaxed)
+    pub fn take_census(&self) -> Option<Census> {
+        self.census.lock().take()
     }
 
     fn schedule(&self, roots: Option<RootShare>, gray: Gray) {
@@ -135,7 +141,12 @@ impl Packet {
                 trace.schedule(None, gray);
             }
         }
-        trace.mature_bytes.fetch_add(tracer.mature_bytes, Relaxed);
+        if FULL {
+            let mut census = trace.census.lock();
+            let census = census.get_or_insert_default();
+            census.mature_bytes += tracer.census.mature_bytes;
+            census.large_objects.append(&mut tracer.census.large_objects);
+        }
         trace.packets.fetch_sub(1, Relaxed);
     }
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use mmtk::util::copy::{CopySemantics, GCWorkerCopyContext};
 
-use super::trace::{Gray, RUN_BYTES};
+use super::trace::{Census, Gray, RUN_BYTES};
 use super::{Spaces, Weft, to_mmtk};
 use crate::bits::ObjectBits;
 use crate::object::FORWARDING_BITS;
@@ -38,7 +38,7 @@ pub(super) struct Tracer<'a, const FULL: bool> {
     /// The line of the last object whose lines were marked.
     last_line: usize,
     pub gray: Gray,
-    pub mature_bytes: usize,
+    pub census: Census,
 }
 
 impl<'a, const FULL: bool> Tracer<'a, FULL> {
@@ -53,7 +53,7 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
             promoter,
             last_line: 0,
             gray,
-            mature_bytes: 0,
+            census: Census::default(),
         }
     }
 
@@ -73,7 +73,9 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
 
     #[inline(always)]
     fn scan(&mut self, object: Ref) {
-        if FULL && !self.large.contains(&object.address()) {
+        if FULL && self.large.contains(&object.address()) {
+            self.census.large_objects.push(object);
+        } else if FULL {
             self.keep_lines(object);
         }
         if object.shape().kind() == Kind::ReferenceArray {
@@ -108,7 +110,7 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
             self.last_line = lines[0];
         }
         if self.spaces.mature.contains(&start) {
-            self.mature_bytes += size;
+            self.census.mature_bytes += size;
         }
     }
 

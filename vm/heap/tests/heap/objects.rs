@@ -148,8 +148,9 @@ fn trying_to_allocate_never_collects() {
 fn bad_options_are_refused() {
     with_heap(64 * MIB, |thread| {
         let runtime: &'static Runtime = thread.runtime;
-        let refusal =
-            |max_bytes, initial_bytes| Heap::init(Options { max_bytes, initial_bytes, ..Options::default() }, runtime).err();
+        let refusal = |max_bytes, initial_bytes| {
+            Heap::init(Options { max_bytes, initial_bytes, ..Options::default() }, runtime).err()
+        };
         assert_eq!(refusal(Some(1024), None), Some(InitError::TooSmall));
         assert_eq!(refusal(Some(usize::MAX), None), Some(InitError::TooLarge));
         assert_eq!(refusal(Some(8 * MIB), Some(9 * MIB)), Some(InitError::InitialAboveMax));

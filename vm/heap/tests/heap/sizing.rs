@@ -123,6 +123,36 @@ fn growing_takes_few_full_collections() {
 }
 
 #[test]
+fn memory_goes_back_to_the_system() {
+    fn resident_bytes() -> usize {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() * 1024
+    }
+    with_heap(1024 * MIB, |thread| {
+        for _ in 0..2 {
+            let bulk = thread.root(thread.array(*OBJECTS, 240));
+            let mut kept = Vec::new();
+            for index in 0..240 {
+                let part = if index % 2 == 0 { thread.tree(14) } else { thread.array(*BYTES, MIB) };
+                thread.write(bulk, element(index), part);
+                if index % 50 == 0 {
+                    let array = thread.root(thread.array(*OBJECTS, 100_000));
+                    thread.write(array, element(99_999), thread.node(index as u64));
+                    kept.push((array, index as u64));
+                }
+            }
+            let before = resident_bytes();
+            thread.set(bulk, Ref::NULL);
+            thread.collect(Full);
+            assert!(resident_bytes() + 180 * MIB < before, "{} of {before}", resident_bytes());
+            kept.into_iter()
+                .for_each(|(array, index)| assert_eq!(value(field(thread.get(array), element(99_999))), index));
+        }
+    });
+}
+
+#[test]
 fn a_trickle_of_survivors_takes_only_its_own_room() {
     with_heap(64 * MIB, |thread| {
         let list = thread.root(Ref::NULL);
