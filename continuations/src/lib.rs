@@ -24,7 +24,7 @@ mod port;
 mod stack;
 mod switch;
 
-pub use arch::{ExitFrame, PreservingFrame};
+pub use arch::{ExitFrame, PreservingFrame, prefetch};
 pub use pool::{ROOMY_BYTES, StackPool, Usage};
 pub use port::{POLL, Port, REGISTER_SLOTS};
 pub use stack::{FrameLink, Stack, Top};

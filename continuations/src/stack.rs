@@ -113,6 +113,12 @@ impl Stack {
         Top { sp: self.sp(), fp: self.fp() }
     }
 
+    /// Starts to bring the newest frames into the cache.
+    #[inline]
+    pub fn prefetch(&self) {
+        (0..self.used().min(1024)).step_by(64).for_each(|offset| crate::prefetch(self.sp().wrapping_byte_add(offset)));
+    }
+
     /// Saves the top.
     ///
     /// # Safety

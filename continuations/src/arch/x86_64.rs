@@ -256,3 +256,10 @@ global_asm!(
     preserving_size = const size_of::<PreservingFrame>(),
     caller_saved_size = const size_of::<CallerSaved>(),
 );
+
+/// Starts to bring the line of any address into the cache.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    // SAFETY: a prefetch changes nothing, and never faults.
+    unsafe { std::arch::asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
+}

@@ -29,7 +29,7 @@ pub struct Options {
     pub max_percentage: Option<f64>,
     /// `-Xms`: the heap has no full collection until it is this large.
     pub initial_bytes: Option<usize>,
-    /// The collector's threads. By default one for every two cores, and at most eight.
+    /// The collector's threads. By default one for each core, and at most eight.
     pub workers: Option<NonZero<usize>>,
 }
 
@@ -142,7 +142,7 @@ impl Heap {
         } else if CLAIMED.swap(true, Relaxed) {
             return Err(InitError::AlreadyInitialized);
         }
-        let default_workers = || (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, 8);
+        let default_workers = || thread::available_parallelism().map_or(1, NonZero::get).min(8);
         let workers = options.workers.map_or_else(default_workers, NonZero::get);
         let sizing = Sizing::new(initial_bytes, max_bytes);
         let now = Instant::now();

@@ -18,11 +18,18 @@ pub enum Collection {
 /// until then. Meanwhile any object may be moving: a hook reads no header but the one it is given.
 pub type SlotVisitor<'a> = dyn FnMut(*mut Ref) + 'a;
 
-/// One of `count` shares of the roots, which are scanned in parallel.
+/// One of `count` shares of the roots, which may be scanned in parallel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RootShare {
     pub index: usize,
     pub count: usize,
+}
+
+impl RootShare {
+    /// This share's part of a list.
+    pub fn of<T>(self, all: &[T]) -> &[T] {
+        &all[all.len() * self.index / self.count..all.len() * (self.index + 1) / self.count]
+    }
 }
 
 /// What one collection did.

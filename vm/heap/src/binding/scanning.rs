@@ -2,11 +2,11 @@
 
 use std::mem;
 
-use mmtk::scheduler::{GCWork, GCWorker, WorkBucketStage};
+use mmtk::Mutator;
+use mmtk::scheduler::GCWorker;
 use mmtk::util::{Address, ObjectReference, VMWorkerThread};
 use mmtk::vm::slot::SimpleSlot;
 use mmtk::vm::{ObjectTracerContext, RootsWorkFactory, Scanning, SlotVisitor};
-use mmtk::{MMTK, Mutator, memory_manager};
 
 use super::trace::Gray;
 use super::{Weft, from_mmtk};
@@ -25,7 +25,7 @@ impl Scanning<Weft> for Weft {
         });
     }
 
-    fn scan_vm_specific_roots(_: VMWorkerThread, factory: impl RootsWorkFactory<SimpleSlot>) {
+    fn scan_vm_specific_roots(_: VMWorkerThread, mut factory: impl RootsWorkFactory<SimpleSlot>) {
         let heap = Heap::get();
         let spaces = &heap.spaces;
         let mut remembered = mem::take(&mut *heap.remembered.lock());
@@ -44,11 +44,15 @@ impl Scanning<Weft> for Weft {
         if !spaces.should_defragment(heap.is_last_resort()) {
             return spaces.trace.start(Gray::default());
         }
-        let mmtk = spaces.mmtk;
-        let count = memory_manager::num_of_workers(mmtk);
-        for index in 0..count {
-            let work = ScanRoots { share: RootShare { index, count }, factory: factory.clone() };
-            memory_manager::add_work_packet(mmtk, WorkBucketStage::Prepare, work);
+        let mut slots = Vec::new();
+        heap.scan_roots(Collection::Full, RootShare { index: 0, count: 1 }, &mut |slot| {
+            slots.extend(occupied(slot));
+            if slots.len() == SLOTS_PER_PACKET {
+                factory.create_process_roots_work(mem::take(&mut slots));
+            }
+        });
+        if !slots.is_empty() {
+            factory.create_process_roots_work(slots);
         }
     }
 
@@ -83,25 +87,4 @@ fn occupied(slot: *mut Ref) -> Option<SimpleSlot> {
     // SAFETY: a reported slot is valid until the trace ends.
     let value = unsafe { slot.read_volatile() };
     (!value.is_null()).then(|| SimpleSlot::from_address(Address::from_mut_ptr(slot)))
-}
-
-struct ScanRoots<F> {
-    share: RootShare,
-    factory: F,
-}
-
-impl<F: RootsWorkFactory<SimpleSlot>> GCWork<Weft> for ScanRoots<F> {
-    fn do_work(&mut self, _: &mut GCWorker<Weft>, _: &'static MMTK<Weft>) {
-        let mut slots = Vec::new();
-        let mut visit = |slot| {
-            slots.extend(occupied(slot));
-            if slots.len() == SLOTS_PER_PACKET {
-                self.factory.create_process_roots_work(mem::take(&mut slots));
-            }
-        };
-        Heap::get().scan_roots(Collection::Full, self.share, &mut visit);
-        if !slots.is_empty() {
-            self.factory.create_process_roots_work(slots);
-        }
-    }
 }

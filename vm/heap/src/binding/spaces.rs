@@ -68,7 +68,7 @@ impl Spaces {
         let mut builder = MMTKBuilder::new_no_env_vars();
         let options = &mut builder.options;
         let accepted = options.plan.set(PlanSelector::GenImmix)
-            && options.threads.set(workers)
+            && options.threads.set(1)
             && options.gc_trigger.set(GCTriggerSelector::Delegated)
             // With no lower bound MMTk never starts a full collection on its own account.
             && options.nursery.set(NurserySize::Bounded { min: 0, max: usize::MAX })
@@ -110,7 +110,7 @@ impl Spaces {
             fixed: addresses("nonmoving"),
             mark_mature_lines: Box::new(|object| mature.mark_lines(to_mmtk(object))),
             is_fragmented: AtomicBool::new(false),
-            trace: Trace::new(mmtk),
+            trace: Trace::new(mmtk, workers),
             fixed_allocator: Mutex::new(Allocator::new(mmtk)),
         }
     }

@@ -1,15 +1,19 @@
-//! Shares a trace among the workers.
+//! Runs a trace, and shares it among workers once it has proved to be a long one.
+//!
+//! MMTk has one thread, since it would wake all of its own at each stage of every pause, and wait for them. That thread
+//! leads the trace. It works alone, with no atomic update, until there has been enough work to pay for waking helpers.
 
-use std::mem;
 use std::ops::Range;
+use std::sync::Once;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 
 use mmtk::scheduler::{GCWork, GCWorker, WorkBucketStage};
 use mmtk::util::copy::GCWorkerCopyContext;
 use mmtk::util::{ObjectReference, VMThread, VMWorkerThread};
 use mmtk::{MMTK, ObjectQueue, memory_manager};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::tracer::Tracer;
 use super::{Weft, from_mmtk};
@@ -18,18 +22,37 @@ use crate::{Collection, Heap, Ref, RootShare};
 
 /// A long run of elements is scanned this many bytes at a time, so that workers can share it.
 pub(super) const RUN_BYTES: usize = 1024 * REFERENCE_SIZE;
-/// A worker offers work to the others after this many objects: enough to pay for waking one.
+/// The leader calls the helpers after this many roots and objects: about half a millisecond.
+const WORK_DONE_ALONE: usize = 32 * 1024;
+/// A worker offers work to the others after this many objects.
 const OBJECTS_BETWEEN_OFFERS: usize = 2048;
+const ROOT_SHARES_PER_WORKER: usize = 8;
+const LEADER: usize = 0;
 
 /// What the workers of a trace have in common.
 pub(super) struct Trace {
     /// One for each worker, and kept from one nursery collection to the next. MMTk's own would
     /// abandon its blocks after every collection, however little they held.
     promoters: Box<[Mutex<Promoter>]>,
-    /// The packets that are queued or running.
-    packets: AtomicUsize,
+    queue: Mutex<Queue>,
+    queue_changed: Condvar,
+    /// The packets that are queued or running. It is written under the queue's lock.
+    unfinished: AtomicUsize,
+    helpers_started: Once,
     /// `None` unless a full trace has run since this was taken.
     census: Mutex<Option<Census>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    packets: Vec<Packet>,
+    /// Whether helpers may take them.
+    is_shared: bool,
+}
+
+enum Packet {
+    Roots(RootShare),
+    Gray(Gray),
 }
 
 /// What a full trace found alive.
@@ -46,25 +69,31 @@ struct Promoter(GCWorkerCopyContext<Weft>);
 unsafe impl Send for Promoter {}
 
 impl Trace {
-    pub fn new(mmtk: &'static MMTK<Weft>) -> Trace {
+    pub fn new(mmtk: &'static MMTK<Weft>, workers: usize) -> Trace {
         let promoter = |_| {
             let thread = VMWorkerThread(VMThread::UNINITIALIZED);
             let config = mmtk.get_plan().create_copy_config();
             Mutex::new(Promoter(GCWorkerCopyContext::new(thread, mmtk, config)))
         };
         Trace {
-            promoters: (0..memory_manager::num_of_workers(mmtk)).map(promoter).collect(),
-            packets: AtomicUsize::new(0),
+            promoters: (0..workers).map(promoter).collect(),
+            queue: Mutex::default(),
+            queue_changed: Condvar::new(),
+            unfinished: AtomicUsize::new(0),
+            helpers_started: Once::new(),
             census: Mutex::new(None),
         }
     }
 
-    /// Schedules a trace from the roots and from `gray`.
-    pub fn start(&self, mut gray: Gray) {
-        let count = self.promoters.len();
-        for index in 0..count {
-            self.schedule(Some(RootShare { index, count }), mem::take(&mut gray));
-        }
+    /// Schedules a trace from the roots and from `gray`, for when MMTk has prepared its spaces.
+    pub fn start(&self, gray: Gray) {
+        let count = if self.workers() == 1 { 1 } else { self.workers() * ROOT_SHARES_PER_WORKER };
+        let mut packets: Vec<_> = (0..count).rev().map(|index| Packet::Roots(RootShare { index, count })).collect();
+        packets.push(Packet::Gray(gray));
+        let mut queue = self.queue.lock();
+        self.unfinished.store(packets.len(), Relaxed);
+        *queue = Queue { packets, is_shared: false };
+        memory_manager::add_work_packet(Heap::get().spaces.mmtk, WorkBucketStage::Closure, Lead);
     }
 
     /// Gives up the blocks being filled, which a full collection is about to sweep.
@@ -78,14 +107,94 @@ impl Trace {
         self.census.lock().take()
     }
 
-    fn schedule(&self, roots: Option<RootShare>, gray: Gray) {
-        self.packets.fetch_add(1, Relaxed);
-        let mmtk = Heap::get().spaces.mmtk;
-        memory_manager::add_work_packet(mmtk, WorkBucketStage::Closure, Packet { roots, gray });
+    fn workers(&self) -> usize {
+        self.promoters.len()
     }
 
-    fn has_idle_worker(&self) -> bool {
-        self.packets.load(Relaxed) < self.promoters.len()
+    /// Takes packets. For the leader it returns when the trace is over, and for a helper never.
+    fn work(&'static self, worker: usize) {
+        let mut work_done = 0;
+        let mut queue = self.queue.lock();
+        while worker != LEADER || self.unfinished.load(Relaxed) > 0 {
+            let is_shared = queue.is_shared;
+            let Some(packet) = queue.packets.pop_if(|_| is_shared || worker == LEADER) else {
+                self.queue_changed.wait(&mut queue);
+                continue;
+            };
+            drop(queue);
+            match Heap::get().spaces.collection() {
+                Collection::Nursery => self.run::<false>(packet, worker, !is_shared, &mut work_done),
+                Collection::Full => self.run::<true>(packet, worker, !is_shared, &mut work_done),
+            }
+            queue = self.queue.lock();
+            if self.unfinished.fetch_sub(1, Relaxed) == 1 && worker != LEADER {
+                self.queue_changed.notify_all();
+            }
+        }
+    }
+
+    fn run<const FULL: bool>(&'static self, packet: Packet, worker: usize, is_alone: bool, work_done: &mut usize) {
+        let heap = Heap::get();
+        let promoter = &mut self.promoters[worker].lock().0;
+        let mut tracer = Tracer::<FULL>::new(&heap.spaces, promoter, is_alone);
+        let mut count_work = |tracer: &mut Tracer<FULL>, amount| {
+            *work_done += amount;
+            if tracer.is_alone && *work_done >= WORK_DONE_ALONE && self.workers() > 1 {
+                tracer.is_alone = false;
+                self.call_helpers();
+            }
+        };
+        match packet {
+            Packet::Gray(gray) => tracer.gray = gray,
+            Packet::Roots(share) => heap.scan_roots(heap.spaces.collection(), share, &mut |slot| {
+                tracer.visit(slot);
+                count_work(&mut tracer, 1);
+            }),
+        }
+        loop {
+            let scanned = tracer.scan_at_most(OBJECTS_BETWEEN_OFFERS);
+            count_work(&mut tracer, scanned);
+            if scanned < OBJECTS_BETWEEN_OFFERS {
+                break;
+            }
+            let is_wanted = !tracer.is_alone && self.unfinished.load(Relaxed) < self.workers();
+            if is_wanted && let Some(gray) = tracer.gray.split() {
+                self.offer(gray);
+            }
+        }
+        if FULL {
+            let mut census = self.census.lock();
+            let census = census.get_or_insert_default();
+            census.mature_bytes += tracer.census.mature_bytes;
+            census.large_objects.append(&mut tracer.census.large_objects);
+        }
+    }
+
+    #[cold]
+    fn call_helpers(&'static self) {
+        self.queue.lock().is_shared = true;
+        self.queue_changed.notify_all();
+        self.helpers_started.call_once(|| {
+            for worker in 1..self.workers() {
+                // The others do the work of a helper that cannot start.
+                let _ = thread::Builder::new().name("weft-gc-helper".into()).spawn(move || self.work(worker));
+            }
+        });
+    }
+
+    fn offer(&self, gray: Gray) {
+        let mut queue = self.queue.lock();
+        queue.packets.push(Packet::Gray(gray));
+        self.unfinished.fetch_add(1, Relaxed);
+        self.queue_changed.notify_one();
+    }
+}
+
+struct Lead;
+
+impl GCWork<Weft> for Lead {
+    fn do_work(&mut self, _: &mut GCWorker<Weft>, _: &'static MMTK<Weft>) {
+        Heap::get().spaces.trace.work(LEADER);
     }
 }
 
@@ -116,46 +225,5 @@ impl Gray {
 impl ObjectQueue for Gray {
     fn enqueue(&mut self, object: ObjectReference) {
         self.objects.push(from_mmtk(object));
-    }
-}
-
-struct Packet {
-    roots: Option<RootShare>,
-    gray: Gray,
-}
-
-impl Packet {
-    fn run<const FULL: bool>(&mut self, collection: Collection, worker: usize) {
-        let heap = Heap::get();
-        let trace = &heap.spaces.trace;
-        let promoter = &mut trace.promoters[worker].lock().0;
-        let is_alone = trace.promoters.len() == 1;
-        let mut tracer = Tracer::<FULL>::new(&heap.spaces, promoter, is_alone, mem::take(&mut self.gray));
-        if let Some(share) = self.roots {
-            heap.scan_roots(collection, share, &mut |slot| tracer.visit(slot));
-        }
-        while tracer.scan_at_most(OBJECTS_BETWEEN_OFFERS) {
-            if trace.has_idle_worker()
-                && let Some(gray) = tracer.gray.split()
-            {
-                trace.schedule(None, gray);
-            }
-        }
-        if FULL {
-            let mut census = trace.census.lock();
-            let census = census.get_or_insert_default();
-            census.mature_bytes += tracer.census.mature_bytes;
-            census.large_objects.append(&mut tracer.census.large_objects);
-        }
-        trace.packets.fetch_sub(1, Relaxed);
-    }
-}
-
-impl GCWork<Weft> for Packet {
-    fn do_work(&mut self, worker: &mut GCWorker<Weft>, _: &'static MMTK<Weft>) {
-        match Heap::get().spaces.collection() {
-            Collection::Nursery => self.run::<false>(Collection::Nursery, worker.ordinal),
-            Collection::Full => self.run::<true>(Collection::Full, worker.ordinal),
-        }
     }
 }

@@ -33,7 +33,8 @@ pub(super) struct Tracer<'a, const FULL: bool> {
     large: Range<usize>,
     unlogged: ObjectBits,
     marked: ObjectBits,
-    is_alone: bool,
+    /// No other worker is tracing.
+    pub is_alone: bool,
     promoter: &'a mut GCWorkerCopyContext<Weft>,
     /// The line of the last object whose lines were marked.
     last_line: usize,
@@ -42,7 +43,7 @@ pub(super) struct Tracer<'a, const FULL: bool> {
 }
 
 impl<'a, const FULL: bool> Tracer<'a, FULL> {
-    pub fn new(spaces: &'a Spaces, promoter: &'a mut GCWorkerCopyContext<Weft>, is_alone: bool, gray: Gray) -> Self {
+    pub fn new(spaces: &'a Spaces, promoter: &'a mut GCWorkerCopyContext<Weft>, is_alone: bool) -> Self {
         Tracer {
             spaces,
             nursery: spaces.nursery.clone(),
@@ -52,23 +53,23 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
             is_alone,
             promoter,
             last_line: 0,
-            gray,
+            gray: Gray::default(),
             census: Census::default(),
         }
     }
 
-    /// Returns false when nothing is left.
-    pub fn scan_at_most(&mut self, count: usize) -> bool {
-        for _ in 0..count {
+    /// Returns how many objects and runs it scanned: fewer than `count` if nothing is left.
+    pub fn scan_at_most(&mut self, count: usize) -> usize {
+        for scanned in 0..count {
             if let Some(object) = self.gray.objects.pop() {
                 self.scan(object);
             } else if let Some(run) = self.gray.runs.pop() {
                 self.scan_run(run);
             } else {
-                return false;
+                return scanned;
             }
         }
-        true
+        count
     }
 
     #[inline(always)]

@@ -1,11 +1,29 @@
 //! The runtime as the collector sees it.
 
+use parking_lot::RwLock;
 use weft_heap::{Collection, Hooks, Mutator, Ref, Report, RootShare, SlotVisitor};
 
 use crate::thread::{continuation, monitor, safepoint};
 use crate::{Context, Continuation, Global, Thread, Weak, vm};
 
 pub(crate) struct Runtime;
+
+/// In a collection: the continuations that have run since the one before.
+static REMEMBERED: RwLock<Vec<&'static Continuation>> = RwLock::new(Vec::new());
+
+/// Scans many stacks, few of which are in the cache, fetching each record and then its frames ahead of their turn.
+fn scan_stacks<T>(items: &[T], continuation_of: impl Fn(&T) -> &Continuation, visit: &mut SlotVisitor<'_>) {
+    const AHEAD: usize = 4;
+    for (index, item) in items.iter().enumerate() {
+        if let Some([next, .., after]) = items.get(index + AHEAD..index + 3 * AHEAD) {
+            weft_continuations::prefetch(continuation_of(after));
+            continuation_of(next).prefetch_frames();
+        }
+        let continuation = continuation_of(item);
+        continuation.forget();
+        continuation.for_each_reference(visit);
+    }
+}
 
 impl Hooks for Runtime {
     fn block_for_collection(&self, wait: &dyn Fn()) {
@@ -15,6 +33,10 @@ impl Hooks for Runtime {
 
     fn stop_mutators(&self) {
         safepoint::stop_the_world();
+        let mut remembered = continuation::take_orphaned();
+        // SAFETY: the pause has begun.
+        unsafe { safepoint::for_each_context(|cx| remembered.append(&mut cx.remembered)) };
+        *REMEMBERED.write() = remembered;
     }
 
     fn for_each_mutator(&self, visit: &mut dyn FnMut(&Mutator)) {
@@ -23,28 +45,17 @@ impl Hooks for Runtime {
     }
 
     fn scan_roots(&self, collection: Collection, share: RootShare, visit: &mut SlotVisitor<'_>) {
-        if collection == Collection::Full {
-            Thread::all()
-                .skip(share.index)
-                .step_by(share.count)
-                .for_each(|thread| thread.root.for_each_reference(visit));
+        if share.index == 0 {
+            Global::for_each_slot(collection, &mut *visit);
+            // SAFETY: the heap calls this in a pause.
+            unsafe { safepoint::for_each_context(|cx| cx.for_each_root(&mut *visit)) };
         }
-        if share.index != 0 {
-            return;
-        }
-        Global::for_each_slot(collection, &mut *visit);
-        let mut remembered = continuation::take_orphaned();
-        // SAFETY: the heap calls this in a pause.
-        unsafe {
-            safepoint::for_each_context(|cx| {
-                cx.for_each_root(&mut *visit);
-                remembered.append(&mut cx.remembered);
-            });
-        }
-        for continuation in remembered {
-            continuation.forget();
-            if collection == Collection::Nursery {
-                continuation.for_each_reference(visit);
+        let remembered = REMEMBERED.read();
+        match collection {
+            Collection::Nursery => scan_stacks(share.of(&remembered), |continuation| continuation, visit),
+            Collection::Full => {
+                share.of(&remembered).iter().filter(|it| it.is_nested()).for_each(|it| it.forget());
+                scan_stacks(share.of(Thread::all().as_slice()), |thread| &thread.root, visit);
             }
         }
     }
@@ -65,6 +76,7 @@ impl Hooks for Runtime {
     }
 
     fn collection_finished(&self, report: &Report) {
+        *REMEMBERED.write() = Vec::new();
         // SAFETY: the heap calls this in a pause.
         unsafe { safepoint::for_each_context(Context::remember_continuation) };
         if report.has_pending_references {

@@ -215,6 +215,13 @@ impl Continuation {
         }
     }
 
+    /// The stack must not be running.
+    #[inline]
+    pub(crate) fn prefetch_frames(&self) {
+        // SAFETY: the stack is only read, and only for its top.
+        unsafe { &*self.stack.get() }.prefetch();
+    }
+
     pub(crate) fn forget(&self) {
         self.is_remembered.set(false);
     }

@@ -88,7 +88,7 @@ impl Thread {
     }
 
     /// Every record, in use or not.
-    pub fn all() -> impl Iterator<Item = &'static Thread> {
+    pub fn all() -> std::slice::Iter<'static, Thread> {
         THREADS.all().iter()
     }
 
