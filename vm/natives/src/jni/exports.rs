@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::sync::OnceLock;
 
 use parking_lot::{RawMutex, RawThreadId, lock_api::RawReentrantMutex};
-use weft_runtime::{Exception, string};
+use weft_runtime::{Exception, known_class, object, string, vm};
 
 use super::abi::{VaList, variadic_body};
 use super::env::Env;
@@ -73,6 +73,12 @@ extern "C" fn JVM_NativePath(path: *mut c_char) -> *mut c_char {
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetTemporaryDirectory(env: Env) -> Handle {
     env.run(|cx| string::from_rust(cx, "/tmp"))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GetVmArguments(env: Env) -> Handle {
+    let (component, arguments) = (known_class!("java/lang/String").get(), &vm().options.vm_arguments);
+    env.run(|cx| object::new_array_with(cx, component, arguments, |cx, argument| string::from_rust(cx, argument)))
 }
 
 #[unsafe(no_mangle)]
