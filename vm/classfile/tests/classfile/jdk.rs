@@ -63,9 +63,7 @@ impl Hierarchy for OnJdk<'_> {
 
     fn superclass(&self, of: Option<Symbol>) -> Option<Option<Symbol>> {
         let name = self.rom(of).super_name()?;
-        // Damage can make a class its own ancestor, which a loader would refuse.
-        let is_current = name == self.current.name();
-        if is_current { of.map(|_| None) } else { class(name).map(|_| Some(name)) }
+        if name == self.current.name() { Some(None) } else { class(name).map(|_| Some(name)) }
     }
 
     fn shares_loader(&self, _: Option<Symbol>) -> bool {
@@ -74,6 +72,11 @@ impl Hierarchy for OnJdk<'_> {
 }
 
 pub fn verify_on_jdk(class: &RomClass) -> Result<(), VerifyError<Symbol>> {
+    // Damage can make a class its own ancestor, which a loader would refuse.
+    let mut ancestors = std::iter::successors(class.super_name(), |&name| self::class(name)?.super_name());
+    if ancestors.any(|name| name == class.name()) {
+        return Err(VerifyError::Load(class.name()));
+    }
     verify(class, &mut OnJdk::new(class))
 }
 
