@@ -33,6 +33,14 @@ pub struct Options {
     pub workers: Option<NonZero<usize>>,
 }
 
+impl Options {
+    /// The heap's limit without `max_bytes`.
+    fn share_of(&self, memory: usize) -> usize {
+        let share = (memory as f64 * self.max_percentage.unwrap_or(25.0) / 100.0) as usize;
+        (share - share % MIN_HEAP_BYTES).clamp(MIN_HEAP_BYTES, MAX_HEAP_BYTES).max(self.initial_bytes.unwrap_or(0))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InitError {
     #[error("Too small maximum heap")]
@@ -128,11 +136,7 @@ impl Heap {
         static CLAIMED: AtomicBool = AtomicBool::new(false);
 
         let initial_bytes = options.initial_bytes.unwrap_or(0);
-        let default_max = || {
-            let share = limits::available_memory() as f64 * options.max_percentage.unwrap_or(25.0) / 100.0;
-            (share as usize & !(MIN_HEAP_BYTES - 1)).clamp(MIN_HEAP_BYTES, MAX_HEAP_BYTES).max(initial_bytes)
-        };
-        let max_bytes = options.max_bytes.unwrap_or_else(default_max);
+        let max_bytes = options.max_bytes.unwrap_or_else(|| options.share_of(limits::available_memory()));
         if max_bytes < MIN_HEAP_BYTES {
             return Err(InitError::TooSmall);
         } else if max_bytes > MAX_HEAP_BYTES {
@@ -362,5 +366,21 @@ impl Heap {
         self.hooks.collection_finished(&report);
         self.hooks.resume_mutators();
         self.collected.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_limit_is_a_share_of_memory() {
+        let limit = |max_percentage, initial_bytes| {
+            Options { max_percentage, initial_bytes, ..Options::default() }.share_of(1 << 30)
+        };
+        assert_eq!(limit(None, None), 256 << 20);
+        assert_eq!(limit(Some(75.0), None), 768 << 20);
+        assert_eq!(limit(Some(0.0), None), MIN_HEAP_BYTES);
+        assert_eq!(limit(None, Some(512 << 20)), 512 << 20);
     }
 }

@@ -18,7 +18,7 @@ const CACHED_NURSERY: usize = 16 * MIB;
 /// Up to that size, the nursery doubles when its collections take more than this share of the time.
 const NOTICEABLE: f64 = 0.04;
 /// Beyond it they must take this share, and there must be a sign that more time would let more objects die.
-const COSTLY: f64 = 0.15;
+const COSTLY: f64 = 0.35;
 /// It shrinks when they take less than this share.
 const NEGLIGIBLE: f64 = 0.004;
 
@@ -159,10 +159,11 @@ impl Sizing {
             return;
         }
         let cycle = (outcome.tracing + outcome.interval).max(Duration::from_nanos(1));
-        self.overhead += (outcome.tracing.div_duration_f64(cycle) - self.overhead) / 4.0;
+        let share = outcome.tracing.div_duration_f64(cycle);
+        self.overhead += (share - self.overhead) / 4.0;
         let should_grow = match self.nursery {
             ..CACHED_NURSERY => self.overhead > NOTICEABLE,
-            _ => self.overhead > COSTLY && promoted < outcome.young_before / 4,
+            _ => self.overhead.min(share) > COSTLY && promoted < outcome.young_before / 4,
         };
         if should_grow {
             self.double_nursery();
@@ -201,7 +202,7 @@ mod tests {
         assert_eq!(sizing.budget(), MIN_NURSERY);
         run_cycles(&mut sizing, 10, 10);
         assert_eq!(sizing.budget(), CACHED_NURSERY);
-        run_cycles(&mut sizing, 20, 30);
+        run_cycles(&mut sizing, 20, 50);
         assert_eq!(sizing.budget(), MAX_NURSERY);
         run_cycles(&mut sizing, 100, 0);
         assert_eq!(sizing.budget(), MIN_NURSERY);
