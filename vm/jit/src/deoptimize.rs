@@ -3,8 +3,8 @@
 //! The compiled frame is gone by then: it has passed the values that its state needs, and left by a tail call.
 
 use weft_classfile::{Bci, Instruction, Kind};
-use weft_heap::Ref;
-use weft_runtime::continuations::FrameLink;
+use weft_heap::{LOCK_WORD_OFFSET, Ref};
+use weft_runtime::continuations::{FrameLink, REGISTER_SLOTS};
 use weft_runtime::execution::frame::Pending;
 use weft_runtime::thread::monitor;
 use weft_runtime::{Class, Context, Global, Local, Method, Result, Slot, Step, Value, object};
@@ -76,7 +76,8 @@ impl Values {
 pub fn routine(cx: &mut Context) -> Step {
     // SAFETY: every exit passes the address of a leaked site.
     let Site { recipe, version, guess } = unsafe { &*std::ptr::with_exposed_provenance(cx.port.arguments[0] as usize) };
-    let passed = recipe.passed.iter().zip(1..).map(|(&kind, slot)| Value::new(cx, kind, cx.arguments()[slot]));
+    let passed =
+        recipe.passed.iter().zip(REGISTER_SLOTS..).map(|(&kind, slot)| Value::new(cx, kind, cx.arguments()[slot]));
     let mut values = Values { passed: passed.collect(), objects: Vec::new() };
     version.has_failed(*guess);
     cx.pop_idle_exit_frame();
@@ -84,7 +85,9 @@ pub fn routine(cx: &mut Context) -> Step {
     if allocate(cx, recipe, &mut values).and_then(|()| push_frames(cx, recipe, &values)).is_err() {
         // With no memory for the frames, none of their handlers can run.
         for source in recipe.frames.iter().filter_map(|frame| frame.monitor) {
-            monitor::try_exit(cx, values.get(source).reference());
+            if !matches!(source, Source::Object(index) if index as usize >= values.objects.len()) {
+                monitor::try_exit(cx, values.get(source).reference());
+            }
         }
         return Step::Throw;
     }
@@ -98,8 +101,13 @@ fn allocate(cx: &mut Context, recipe: &Recipe, values: &mut Values) -> Result<()
             None => cx.allocate_instance(class)?,
         };
         for &(offset, kind, source) in fields {
-            // SAFETY: compiled code would have stored such a value there.
-            unsafe { object::store(cx, object, offset as usize, kind, values.get(source)) };
+            if offset as usize == LOCK_WORD_OFFSET {
+                // No other thread knows the object, so no entry has to wait.
+                (0..values.get(source).get::<i32>()).for_each(|_| _ = monitor::try_enter(cx, object));
+            } else {
+                // SAFETY: compiled code would have stored such a value there.
+                unsafe { object::store(cx, object, offset as usize, kind, values.get(source)) };
+            }
         }
         values.objects.push(cx.local(object));
     }

@@ -8,6 +8,7 @@ use weft_runtime::execution::code::{self, CompiledMethod};
 
 use crate::backend::{Backend, MachineCode};
 use crate::build::{Request, build};
+use crate::emit::Constants;
 use crate::memory::CodeMemory;
 use crate::optimize::optimize;
 use crate::tiering::Version;
@@ -35,8 +36,7 @@ impl Pipeline {
         Ok(Self { backend: None, memory })
     }
 
-    /// The calling thread is running, and holds off collections while it works on a graph. With `cx`, it lets them go
-    /// on while Cranelift runs, which is most of the time.
+    /// The calling thread is running. With `cx`, it lets collections go on meanwhile.
     pub(crate) fn compile(
         &mut self,
         request: Request,
@@ -48,19 +48,21 @@ impl Pipeline {
             Some(backend) => backend,
             none => none.insert(Box::new(Backend::new()?)),
         };
-        let graph = optimize(build(request)?);
+        let mut emitter = build(request, Constants::new(cx.is_some()))?;
+        let graph = optimize(&mut emitter);
         let is_printed = switches().prints(method);
         if is_printed {
             eprintln!("{method:?}\n{graph}");
         }
-        let lowered = backend.lower(&graph, version)?;
-        let lowering_time = started.elapsed();
-        let MachineCode { bytes, entry_offset, body_offset, frame_bytes, sites, scopes, references } = match cx {
-            Some(cx) => cx.stopped(|| backend.finish(&lowered, is_printed))?,
-            None => backend.finish(&lowered, is_printed)?,
-        };
+        let graph_time = started.elapsed();
+        let MachineCode { bytes, entry_offset, body_offset, frame_bytes, sites, scopes, references, constants } =
+            match cx {
+                Some(cx) => cx.stopped(|| backend.compile(&graph, version, is_printed))?,
+                None => backend.compile(&graph, version, is_printed)?,
+            };
 
         let code = self.memory.install(&bytes).ok_or(Refusal::Full)?;
+        emitter.constants.hand_over(|known| constants.contains(&known));
         let installed = Installed {
             entry: code.start + entry_offset,
             body: code.start + body_offset,
@@ -69,7 +71,7 @@ impl Pipeline {
         };
         let entered = request.loop_entry.map_or(String::new(), |bci| format!("@{bci}"));
         switches().log(format_args!(
-            "compiled {:x} {:x} {method:?}{entered}, frame {frame_bytes}, graph {lowering_time:.1?}, all {:.1?}",
+            "compiled {:x} {:x} {method:?}{entered}, frame {frame_bytes}, graph {graph_time:.1?}, all {:.1?}",
             code.start,
             code.len(),
             started.elapsed()

@@ -4,13 +4,13 @@ use std::fmt;
 use std::ops::Deref;
 use std::ptr;
 
-use weft_classfile::{AccessFlags, Bci, Constant, Hints, Instruction, InvokeKind, Kind};
+use weft_classfile::{AccessFlags, Bci, Constant, FieldType, Hints, Instruction, InvokeKind, Kind, Symbol};
 use weft_heap::Ref;
 use weft_runtime::class::State;
 use weft_runtime::resolve::{self, Loaded, Resolved, linker};
-use weft_runtime::{Body, Class, Dispatch, Field, Method, Slot, class_of, known_class, known_field, object};
+use weft_runtime::{Body, Class, Dispatch, Field, Loader, Method, Slot, class_of, known_class, known_field, object};
 
-use crate::graph::{Access, Constancy, Order, Place};
+use crate::graph::{Access, Constancy, Facts, Order, Place};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ClassId(&'static Class);
@@ -22,6 +22,7 @@ pub struct MethodId(pub &'static Method);
 pub struct FieldUse {
     pub holder: ClassId,
     pub access: Access,
+    pub facts: Facts,
     pub is_final: bool,
 }
 
@@ -111,6 +112,24 @@ impl ClassId {
         self.0.is_subtype_of(other.0)
     }
 
+    /// What holds of a field or a result that this class declares with this type.
+    pub fn facts_of(self, declared: FieldType<'_>) -> Facts {
+        match declared.kind() {
+            Kind::Reference => self.find_type(declared).map_or(Facts::NONE, Facts::declared),
+            kind => Facts::of_kind(kind),
+        }
+    }
+
+    fn find_type(self, declared: FieldType<'_>) -> Option<Self> {
+        if let Some(component) = declared.component() {
+            return self.find_type(component)?.array_class();
+        }
+        let Some(name) = declared.class_name() else { return Some(Self(Class::primitive(declared.kind()))) };
+        // Every loader gets the same class for such a name, whether or not it has asked yet.
+        let loader = if name.starts_with(b"java/") { Loader::boot() } else { self.0.loader };
+        loader.find_loaded(Symbol::existing(name)?).map(Self)
+    }
+
     /// Now or ever.
     pub fn has_no_subtypes(self) -> bool {
         let element = self.0.element();
@@ -147,6 +166,18 @@ impl MethodId {
 
     pub fn is_leaf(self) -> bool {
         matches!(self.body, Body::Leaf(_))
+    }
+
+    pub fn result_facts(self) -> Facts {
+        self.holder().facts_of(self.descriptor.as_method_descriptor().result())
+    }
+
+    /// Of `Integer.valueOf(int)` and `Long.valueOf(long)`: the offset of the box's value.
+    pub fn boxed_offset(self) -> Option<u32> {
+        let is_boxing = matches!(self.descriptor.bytes(), b"(I)Ljava/lang/Integer;" | b"(J)Ljava/lang/Long;")
+            && self.name == "valueOf"
+            && (self.class.name == "java/lang/Integer" || self.class.name == "java/lang/Long");
+        self.class.fields().iter().find(|field| is_boxing && !field.is_static()).map(|field| field.offset)
     }
 
     /// Among the classes loaded so far.
@@ -187,6 +218,7 @@ impl MethodId {
         Some(FieldUse {
             holder: ClassId(field.class),
             access: Access { kind: field.kind, place, order },
+            facts: ClassId(field.class).facts_of(field.descriptor().as_field_type()),
             is_final: field.is_final(),
         })
     }

@@ -25,7 +25,7 @@ pub fn signature(call_conv: CallConv, parameters: &[ir::Type], result: Option<ir
     ir::Signature { params, returns: result.into_iter().map(AbiParam::new).collect(), call_conv }
 }
 
-fn argument_offset(slot: usize) -> usize {
+pub fn argument_offset(slot: usize) -> usize {
     offset_of!(Port, arguments) + slot * size_of::<u64>()
 }
 
@@ -196,14 +196,12 @@ impl Lowering<'_> {
 
     pub fn lower_throw(&mut self, exception: Value) {
         let exception = self.get(exception);
-        self.leave_by(routines::throw, &[exception]);
+        self.leave_by(routines::throw, exception);
     }
 
     /// Gives up the frame, and has a routine take its place.
-    pub fn leave_by(&mut self, routine: Routine, slots: &[ir::Value]) {
-        let callee = self.word(routine_word(routine) as i64);
-        let slots: Vec<_> = slots.iter().copied().enumerate().collect();
-        let words = self.pass(callee, &slots, REGISTER_SLOTS);
+    pub fn leave_by(&mut self, routine: Routine, argument: ir::Value) {
+        let words = [self.word(routine_word(routine) as i64), argument];
         let (signature, stub) = (self.signature_for(CallConv::Tail, &words, Some(I64)), self.address(stubs::exit()));
         self.builder.ins().return_call_indirect(signature, stub, &words);
     }

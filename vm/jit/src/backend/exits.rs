@@ -1,16 +1,22 @@
-//! The ways out to the interpreter. Each state has one exit, and each trap that uses it a stub that names the trap.
+//! The ways out to the interpreter.
+//!
+//! Each trap has a stub that names it, and goes on to store the values of its state. States inside one inlined call
+//! start with the same values, so the stores form a tree, whose root is the method's one tail call.
 
 use std::rc::Rc;
 
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, InstBuilder};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weft_classfile::Kind;
-use weft_heap::Ref;
+use weft_continuations::REGISTER_SLOTS;
+use weft_runtime::memory::arena;
 use weft_runtime::{Global, vm};
 
+use super::calls::argument_offset;
 use super::lower::Lowering;
 use crate::deoptimize::{self, FrameRecipe, MOST_VALUES, ObjectRecipe, Recipe, Site, Source};
+use crate::emit::Known;
 use crate::graph::{FrameShape, Op, Reason, StateId, Trap, Value};
 use crate::tiering::{Guess, Version};
 use crate::{Refusal, routines};
@@ -18,18 +24,25 @@ use crate::{Refusal, routines};
 pub struct Exits {
     version: &'static Version,
     stubs: FxHashMap<StateId, Vec<(Guess, ir::Block)>>,
-    constants: FxHashMap<Ref, Global>,
+    pub constants: FxHashSet<Known>,
 }
 
 impl Exits {
     pub fn new(version: &'static Version) -> Self {
-        Self { version, stubs: FxHashMap::default(), constants: FxHashMap::default() }
+        Self { version, stubs: FxHashMap::default(), constants: FxHashSet::default() }
     }
 
     /// The handle by which the code finds an object.
-    pub fn constant(&mut self, object: Ref) -> Global {
-        *self.constants.entry(object).or_insert_with(|| Global::new(object))
+    pub fn constant(&mut self, object: Known) -> Global {
+        self.constants.insert(object);
+        object.handle
     }
+}
+
+struct Exit {
+    recipe: &'static Recipe,
+    passed: Vec<Value>,
+    stubs: Vec<(Guess, ir::Block)>,
 }
 
 /// The parts of a recipe that its frames share.
@@ -66,33 +79,55 @@ impl Lowering<'_> {
     }
 
     pub fn lower_exits(&mut self) -> Result<(), Refusal> {
+        let mut exits = Vec::new();
         for (state, stubs) in std::mem::take(&mut self.exits.stubs) {
             let (recipe, passed) = self.recipe(state);
-            if passed.len() > MOST_VALUES {
-                return Err(Refusal::TooLarge);
-            }
-            let (recipe, version) = (&*Box::leak(Box::new(recipe)), self.exits.version);
-            let site = |this: &mut Self, (guess, stub)| {
-                this.enter(stub);
-                this.word(Box::into_raw(Box::new(Site { recipe, version, guess })).expose_provenance() as i64)
-            };
-            let site = if let [only] = stubs[..] {
-                site(self, only)
-            } else {
-                let exit = self.cold_block();
-                let chosen = self.builder.append_block_param(exit, I64);
-                for stub in stubs {
-                    let site = site(self, stub);
-                    self.builder.ins().jump(exit, &[site.into()]);
-                }
-                self.enter(exit);
-                chosen
-            };
-            self.path.loaded.clear();
-            let slots: Vec<_> = std::iter::once(site).chain(passed.iter().map(|&value| self.slot_of(value))).collect();
-            self.leave_by(deoptimize::routine, &slots);
+            exits.push(Exit { recipe: Box::leak(Box::new(recipe)), passed, stubs });
         }
-        Ok(())
+        exits.sort_by(|a, b| a.passed.cmp(&b.passed));
+        if !exits.is_empty() {
+            let site = self.join_exits(&exits, 0);
+            self.leave_by(deoptimize::routine, site);
+        }
+        if exits.iter().any(|exit| exit.passed.len() > MOST_VALUES) { Err(Refusal::TooLarge) } else { Ok(()) }
+    }
+
+    /// Goes on where sorted exits meet, once each has stored all but its first `pending` values. Gives the site.
+    fn join_exits(&mut self, exits: &[Exit], pending: usize) -> ir::Value {
+        let (first, last) = (&exits[0], &exits[exits.len() - 1]);
+        let common = first.passed.iter().zip(&last.passed).take_while(|(a, b)| a == b).count();
+        let site = if let ([only], &[stub]) = (exits, &first.stubs[..]) {
+            self.enter_stub(only, stub)
+        } else {
+            let joined = self.cold_block();
+            let site = self.builder.append_block_param(joined, I64);
+            for group in exits.chunk_by(|a, b| a.passed.get(common) == b.passed.get(common)) {
+                if group[0].passed.len() > common {
+                    let site = self.join_exits(group, common);
+                    self.builder.ins().jump(joined, &[site.into()]);
+                    continue;
+                }
+                for (exit, &stub) in group.iter().flat_map(|exit| exit.stubs.iter().map(move |stub| (exit, stub))) {
+                    let site = self.enter_stub(exit, stub);
+                    self.builder.ins().jump(joined, &[site.into()]);
+                }
+            }
+            self.enter(joined);
+            site
+        };
+        self.path.loaded.clear();
+        let context = self.context();
+        for index in pending..common {
+            let value = self.get(first.passed[index]);
+            self.store(value, context, argument_offset(REGISTER_SLOTS + index));
+        }
+        site
+    }
+
+    fn enter_stub(&mut self, exit: &Exit, (guess, stub): (Guess, ir::Block)) -> ir::Value {
+        self.enter(stub);
+        let site = arena::leak(Site { recipe: exit.recipe, version: self.exits.version, guess });
+        self.word(std::ptr::from_ref(site).expose_provenance() as i64)
     }
 
     /// How to rebuild a state, and the values that the exit must pass for that.

@@ -74,7 +74,11 @@ pub fn lower(
     let exits = lowering.lower_exits();
     lowering.builder.seal_all_blocks();
     lowering.builder.finalize(isa.frontend_config());
-    exits.map(|()| Lowered { safepoints: lowering.safepoints, references: reference_slots })
+    exits.map(|()| Lowered {
+        safepoints: lowering.safepoints,
+        references: reference_slots,
+        constants: lowering.exits.constants,
+    })
 }
 
 impl Lowering<'_> {

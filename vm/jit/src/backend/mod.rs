@@ -24,11 +24,12 @@ use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedMachExceptionHandler};
 use cranelift_frontend::FunctionBuilderContext;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weft_runtime::execution::code::{CallSite, Scope};
 
 use self::roots::FrameSlot;
 use crate::Refusal;
+use crate::emit::Known;
 use crate::graph::{Graph, Position};
 use crate::tiering::Version;
 
@@ -40,8 +41,9 @@ pub struct Backend {
     scratch: FunctionBuilderContext,
 }
 
-/// What is left of a graph once it is in Cranelift's form. It holds no raw reference.
-pub struct Lowered {
+/// What is left of a graph once it is in Cranelift's form.
+struct Lowered {
+    constants: FxHashSet<Known>,
     /// A call's source location is its index here.
     safepoints: Vec<Safepoint>,
     references: ir::StackSlot,
@@ -63,6 +65,8 @@ pub struct MachineCode {
     pub sites: Vec<CallSite>,
     pub scopes: Vec<Scope>,
     pub references: Vec<u32>,
+    /// The objects that it uses.
+    pub constants: FxHashSet<Known>,
 }
 
 fn isa(level: &str) -> Result<OwnedTargetIsa, Refusal> {
@@ -86,13 +90,15 @@ impl Backend {
         Ok(Self { optimizing: isa("speed")?, plain: isa("none")?, context, scratch })
     }
 
-    pub fn lower(&mut self, graph: &Graph, version: &'static Version) -> Result<Lowered, Refusal> {
+    /// It touches no object, so a collection may run meanwhile.
+    pub fn compile(
+        &mut self,
+        graph: &Graph,
+        version: &'static Version,
+        is_printed: bool,
+    ) -> Result<MachineCode, Refusal> {
         self.context.clear();
-        lower::lower(graph, version, &mut self.context.func, &mut self.scratch, &*self.plain)
-    }
-
-    /// Compiles what was last lowered. It touches no object, so a collection may run meanwhile.
-    pub fn finish(&mut self, lowered: &Lowered, is_printed: bool) -> Result<MachineCode, Refusal> {
+        let lowered = lower::lower(graph, version, &mut self.context.func, &mut self.scratch, &*self.plain)?;
         self.context.optimize(&*self.optimizing, &mut Default::default()).map_err(Refusal::backend)?;
         localize_stack_addresses(&mut self.context.func);
         self.context.set_disasm(is_printed);
@@ -112,7 +118,16 @@ impl Backend {
         bytes.extend_from_slice(buffer.data());
         let (sites, scopes, references) = Default::default();
         let frame_bytes = frame_bytes as usize;
-        let mut code = MachineCode { bytes, entry_offset, body_offset, frame_bytes, sites, scopes, references };
+        let mut code = MachineCode {
+            bytes,
+            entry_offset,
+            body_offset,
+            frame_bytes,
+            sites,
+            scopes,
+            references,
+            constants: lowered.constants,
+        };
 
         let (locations, mut scope_numbers) = (buffer.get_srclocs_sorted(), FxHashMap::default());
         for call in buffer.call_sites() {

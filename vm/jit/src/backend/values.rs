@@ -8,8 +8,8 @@ use weft_classfile::Kind;
 use super::Safepoint;
 use super::lower::Lowering;
 use super::roots::{FrameSlot, is_frequent_call};
+use crate::emit::Known;
 use crate::graph::{Op, Position, Value};
-use crate::world::ClassId;
 
 /// Never `readonly` or `can_move`: such a load could sink past a safepoint and use a stale address.
 pub const MEMORY: MemFlagsData = MemFlagsData::trusted();
@@ -100,7 +100,7 @@ impl Lowering<'_> {
                 _ => self.word(bits),
             },
             // A mirror never moves.
-            (_, &Op::Object(object)) if ClassId::of_mirror(object).is_some() => self.word(object.to_bits() as i64),
+            (_, &Op::Object(Known { mirrored: Some(class), .. })) => self.word(class.mirror().to_bits() as i64),
             (_, &Op::Object(object)) => {
                 let slot = self.exits.constant(object).slot();
                 let address = self.word(slot.expose_provenance() as i64);

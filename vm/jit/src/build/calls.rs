@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use weft_classfile::{Hints, Instruction, Kind};
+use weft_classfile::{AccessFlags, Hints, Instruction, Kind};
 
 use super::Parser;
 use super::plan::Plan;
@@ -19,7 +19,7 @@ const HOT_FREQUENCY: f32 = 0.2;
 /// A method that compiled to more machine code than this on its own is better shared.
 const LARGE_CODE_BYTES: usize = 2500;
 /// Once a graph has this many nodes, only tiny and forced methods are inlined, and then none.
-const NODE_BUDGET: usize = 2000;
+const NODE_BUDGET: usize = 1500;
 const FORCED_NODE_BUDGET: usize = 10_000;
 /// Forced methods do not count towards the first.
 const DEEPEST: usize = 12;
@@ -73,6 +73,13 @@ impl Parser<'_> {
         arguments: &[Value],
     ) -> Result<Value, Refusal> {
         let (receiver, facts) = (arguments[0], self.shared.emitter.facts(arguments[0]));
+        let inherited =
+            facts.class.filter(|&class| !class.is_interface() && required.is_none_or(|it| class.is_subtype_of(it)));
+        if let Some(target) =
+            inherited.and_then(|class| class.select(method)).filter(|it| it.flags.contains(AccessFlags::FINAL))
+        {
+            return self.call(target, arguments);
+        }
         let is_complete = profile.iter().map(|row| row.1).sum::<f32>() > 0.9999 && self.may_guess(Reason::Class);
         if let Some(class) = facts.exact_class() {
             profile = vec![(class, 1.0)];
@@ -119,7 +126,7 @@ impl Parser<'_> {
         if method.holder().is_interface() {
             self.throw_if_zero(selected);
         }
-        let result = self.emit_call(selected, method.result, arguments)?;
+        let result = self.emit_call(selected, method.result, method.result_facts(), arguments)?;
         results.extend(self.result_edge(result));
         Ok(self.merge_results(results, method.result))
     }
@@ -150,9 +157,9 @@ impl Parser<'_> {
         if let Some(result) = self.intrinsic(method, arguments)? {
             return Ok(result);
         }
-        if let Some((callee, count)) =
-            method.linked_target(arguments.len(), |index| self.shared.emitter.known_object(arguments[index]))
-        {
+        if let Some((callee, count)) = method.linked_target(arguments.len(), |index| {
+            self.shared.emitter.known_object(arguments[index]).map(|known| known.handle.get())
+        }) {
             let arguments = &arguments[..count];
             if callee.has_receiver {
                 self.throw_if_zero(arguments[0]);
@@ -162,10 +169,13 @@ impl Parser<'_> {
                 false => self.call(callee.method, arguments),
             };
         }
-        match self.plan_inlining(method) {
-            Some(plan) => self.inline(method, plan, arguments),
-            None => self.call_out_of_line(method, arguments),
-        }
+        let result = match self.plan_inlining(method) {
+            Some(plan) => self.inline(method, plan, arguments)?,
+            None => self.call_out_of_line(method, arguments)?,
+        };
+        // A box may come from the cache or be new, so no one store shows what it holds.
+        method.boxed_offset().into_iter().for_each(|offset| self.emitter().assume_field(result, offset, arguments[0]));
+        Ok(result)
     }
 
     pub(super) fn call_out_of_line(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
@@ -175,16 +185,22 @@ impl Parser<'_> {
                 Op::LeafMethod(method),
                 kind.on_stack(),
                 arguments,
-                Facts::of_kind(kind),
+                method.result_facts(),
             ));
         }
         let callee = self.emitter().constant(Kind::Long, method.address());
-        self.emit_call(callee, method.result, arguments)
+        self.emit_call(callee, method.result, method.result_facts(), arguments)
     }
 
-    pub(super) fn emit_call(&mut self, callee: Value, result: Kind, arguments: &[Value]) -> Result<Value, Refusal> {
+    pub(super) fn emit_call(
+        &mut self,
+        callee: Value,
+        result: Kind,
+        facts: Facts,
+        arguments: &[Value],
+    ) -> Result<Value, Refusal> {
         let (op, inputs) = (Op::Call(self.position()), [&[callee], arguments].concat());
-        let value = self.emitter().emit_with(op, result.on_stack(), &inputs, Facts::of_kind(result));
+        let value = self.emitter().emit_with(op, result.on_stack(), &inputs, facts);
         self.catch()?;
         Ok(value)
     }

@@ -227,7 +227,7 @@ impl Parser<'_> {
     }
 
     fn parse_field(&mut self, field: FieldUse, is_static: bool, is_put: bool) -> Option<Value> {
-        let FieldUse { holder, access, is_final } = field;
+        let FieldUse { holder, access, facts, is_final } = field;
         let value = is_put.then(|| self.pop());
         let object = if is_static {
             self.require_usable(holder)?;
@@ -236,7 +236,9 @@ impl Parser<'_> {
             self.pop_non_null()
         };
         let emitter = self.emitter();
-        let Some(value) = value else { return Some(emitter.emit(Op::Load(access), access.kind.on_stack(), &[object])) };
+        let Some(value) = value else {
+            return Some(emitter.emit_with(Op::Load(access), access.kind.on_stack(), &[object], facts));
+        };
         let value = emitter.narrow(access.kind, value);
         let store = emitter.emit(Op::Store(access), Kind::Void, &[object, value]);
         Some(if is_final && !is_static { emitter.emit(Op::Publish, Kind::Void, &[object]) } else { store })
@@ -277,8 +279,7 @@ impl Parser<'_> {
         let routine = self.emitter().constant(Kind::Long, routine_word(routines::new_multi_array) as i64);
         let mut arguments = vec![self.emitter().int(class.address()), self.emitter().int(dimensions.into())];
         arguments.extend(self.pop_slots(dimensions.into()));
-        let array = self.emit_call(routine, Kind::Reference, &arguments)?;
-        self.emitter().learn(array, Facts::exactly(class));
+        let array = self.emit_call(routine, Kind::Reference, Facts::exactly(class), &arguments)?;
         self.push(array);
         Ok(())
     }

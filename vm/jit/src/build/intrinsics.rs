@@ -63,7 +63,7 @@ impl Parser<'_> {
     }
 
     fn known_class(&self, mirror: Value) -> Option<ClassId> {
-        ClassId::of_mirror(self.shared.emitter.known_object(mirror)?)
+        self.shared.emitter.known_object(mirror)?.mirrored
     }
 
     /// The collector may clear it at any safepoint, so it is read anew each time.

@@ -28,7 +28,7 @@ use weft_classfile::{Bci, Instruction, Kind};
 use self::frame::Caller;
 use self::plan::Plan;
 use crate::Refusal;
-use crate::emit::{Edge, Emitter};
+use crate::emit::{Constants, Edge, Emitter};
 use crate::graph::{BlockId, Facts, Op, Value};
 use crate::world::MethodId;
 
@@ -74,21 +74,15 @@ struct Parser<'a> {
     throws: Vec<Edge>,
 }
 
-pub fn build(request: Request) -> Result<Emitter, Refusal> {
+pub fn build(request: Request, constants: Constants) -> Result<Emitter, Refusal> {
     let Request { method, loop_entry, speculates } = request;
     let plan = Rc::new(Plan::new(method, loop_entry.unwrap_or(0))?);
-    let mut shared = Compilation { emitter: Emitter::new(), speculates, plans: FxHashMap::default() };
+    let mut shared = Compilation { emitter: Emitter::new(constants), speculates, plans: FxHashMap::default() };
     let mut parser = Parser::new(&mut shared, method, plan, None);
     match loop_entry {
         Some(bci) => parser.take_over_frame(bci)?,
         None => {
-            let mut slot = 0;
-            let arguments = method.argument_kinds().map(|kind| {
-                let facts = if slot == 0 && !method.is_static() { Facts::NON_NULL } else { Facts::NONE };
-                slot += kind.slots();
-                parser.parameter(slot - kind.slots(), kind.on_stack(), facts)
-            });
-            let arguments: Vec<Value> = arguments.collect();
+            let arguments = parser.parameters();
             parser.enter_method(&arguments);
         }
     }
@@ -110,6 +104,23 @@ impl<'a> Parser<'a> {
 
     fn parameter(&mut self, slot: usize, kind: Kind, facts: Facts) -> Value {
         self.emitter().emit_with(Op::Parameter(slot as u16), kind, &[], facts)
+    }
+
+    fn parameters(&mut self) -> Vec<Value> {
+        let method = self.method;
+        let receiver =
+            (!method.is_static()).then(|| (Kind::Reference, Facts::declared(method.holder()).and(Facts::NON_NULL)));
+        // The verifier lets any `int` be passed as a narrower type.
+        let others = method.descriptor.as_method_descriptor().parameters().map(|declared| match declared.kind() {
+            Kind::Reference => (Kind::Reference, method.holder().facts_of(declared)),
+            kind => (kind.on_stack(), Facts::NONE),
+        });
+        let mut slot = 0;
+        let parameters = receiver.into_iter().chain(others).map(|(kind, facts)| {
+            slot += kind.slots();
+            self.parameter(slot - kind.slots(), kind, facts)
+        });
+        parameters.collect()
     }
 
     fn enter_method(&mut self, arguments: &[Value]) {
@@ -150,6 +161,7 @@ impl<'a> Parser<'a> {
         let (plan, code) = (self.plan.clone(), self.method.code().bytecode());
         for (index, block) in plan.blocks.iter().enumerate() {
             (self.block, self.next_bci) = (index, block.start);
+            self.emitter().constants.allow_pause();
             self.start_block();
             while self.shared.emitter.is_reachable() {
                 if self.next_bci == block.end {

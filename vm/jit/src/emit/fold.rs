@@ -47,7 +47,7 @@ impl Emitter {
             Op::ClassOf => Some(self.int(self.facts(first).exact_class()?.address())),
             Op::Length => match self.graph[first].op {
                 Op::New(..) => self.graph[first].inputs.first().copied(),
-                Op::Object(array) if array.shape().is_array() => Some(self.int(array.array_length() as i32)),
+                Op::Object(array) if array.class.is_array() => Some(self.int(array.handle.get().array_length() as i32)),
                 _ => None,
             },
             Op::Mirror => Some(self.object(ClassId::at(self.graph.bits(first)?).mirror())),
@@ -156,7 +156,7 @@ impl Emitter {
         }
         let class = match self.graph[right].op {
             Op::Mirror => self.graph[right].inputs[0],
-            Op::Object(mirror) => self.int(ClassId::of_mirror(mirror)?.address()),
+            Op::Object(mirror) => self.int(mirror.mirrored?.address()),
             _ => return None,
         };
         Some(self.test(Test::Equal, self.graph[left].inputs[0], class))

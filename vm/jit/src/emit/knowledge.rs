@@ -3,7 +3,7 @@
 use weft_classfile::Kind;
 
 use super::{CANDIDATES, Emitter};
-use crate::graph::{Binary, BlockId, Facts, OnNull, Op, Test, Unary, Value};
+use crate::graph::{Access, Binary, BlockId, Facts, OnNull, Op, Place, Test, Unary, Value};
 use crate::world::ClassId;
 
 impl Emitter {
@@ -90,6 +90,9 @@ impl Emitter {
             Op::Test(_) | Op::IsInstance(..) | Op::IsStorable | Op::IsUsable(_) => Facts::BOOLEAN,
             Op::Compare { .. } => Facts::range(-1, 1),
             Op::Length => Facts::NON_NEGATIVE,
+            Op::Load(Access { kind: Kind::Reference, place: Place::Element, .. }) => {
+                self.facts(inputs[0]).class.and_then(ClassId::component).map_or(Facts::NONE, Facts::instance_or_null)
+            }
             Op::Load(access) => Facts::of_kind(access.kind),
             Op::Unary(Unary::Narrow(narrow)) => Facts::of_kind(narrow),
             Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes) => Facts::range(0, 64),

@@ -126,13 +126,20 @@ impl Emitter {
         store
     }
 
+    /// Records that a field holds `value`.
+    pub fn assume_field(&mut self, object: Value, offset: u32, value: Value) {
+        let region = Region { kind: self.graph[value].kind, offset: Some(offset) };
+        self.path.iter_mut().for_each(|path| path.memory.remember(Entry { region, object, index: None, value }));
+    }
+
     /// Reads a place that never changes, in an object that is known.
     fn fold_load(&mut self, access: Access, place: &[Value]) -> Option<Value> {
-        let object = self.known_object(place[0])?;
+        let known = self.known_object(place[0])?;
+        let object = known.handle.get();
         let (offset, constancy) = match access.place {
             Place::Field { offset, constancy } => (offset as usize, constancy),
             Place::Element => {
-                let dimensions = self.stable_arrays.get(&object)? - 1;
+                let dimensions = self.constants.stable_arrays.get(&known)? - 1;
                 let index =
                     u32::try_from(self.graph.bits(place[1])?).ok().filter(|&index| index < object.array_length())?;
                 (ARRAY_ELEMENTS_OFFSET + ((index as usize) << access.kind.size_log2()), Constancy::Stable(dimensions))
@@ -149,10 +156,10 @@ impl Emitter {
         if access.kind != Kind::Reference {
             return Some(self.constant(access.kind.on_stack(), bits));
         }
-        let referent = Ref::from_bits(bits as u64);
-        if let Constancy::Stable(dimensions @ 1..) = constancy {
-            self.stable_arrays.insert(referent, dimensions);
+        let value = self.object(Ref::from_bits(bits as u64));
+        if let (Constancy::Stable(dimensions @ 1..), Some(array)) = (constancy, self.known_object(value)) {
+            self.constants.stable_arrays.insert(array, dimensions);
         }
-        Some(self.object(referent))
+        Some(value)
     }
 }

@@ -5,6 +5,7 @@
 //! emits from the previous graph, so each finding of an analysis has its consequences drawn.
 
 mod arithmetic;
+mod constants;
 mod control;
 mod fold;
 mod knowledge;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 use weft_classfile::Kind;
 use weft_heap::Ref;
 
+pub use constants::{Constants, Known};
 pub use control::{Edge, Path};
 pub use memory::Writes;
 
@@ -32,22 +34,20 @@ pub struct Emitter {
     numbering: FxHashMap<(Op, Kind, Inputs), SmallVec<[Value; 2]>>,
     /// Facts that hold from some point in a block, and in all that it dominates.
     learned: SecondaryMap<Value, SmallVec<[(BlockId, Facts); 1]>>,
-    /// Constant arrays whose elements never change once set, with the number of dimensions for which that holds.
-    stable_arrays: FxHashMap<Ref, u8>,
+    pub constants: Constants,
 }
 
 impl Emitter {
-    pub fn new() -> Self {
+    pub fn new(constants: Constants) -> Self {
         let mut graph = Graph::default();
         let path = Some(Path::at(graph.add_block(&[], 1.0)));
-        let (numbering, learned, stable_arrays) = Default::default();
-        Self { graph, path, numbering, learned, stable_arrays }
+        Self { graph, path, numbering: FxHashMap::default(), learned: SecondaryMap::new(), constants }
     }
 
     /// Hands over the graph, and starts a new one about the same constants.
     pub fn restart(&mut self) -> Graph {
-        let stable_arrays = std::mem::take(&mut self.stable_arrays);
-        std::mem::replace(self, Self { stable_arrays, ..Self::new() }).graph
+        let constants = std::mem::take(&mut self.constants);
+        std::mem::replace(self, Self::new(constants)).graph
     }
 
     pub fn is_reachable(&self) -> bool {
@@ -80,11 +80,16 @@ impl Emitter {
         if object.is_null() {
             return self.null();
         }
-        self.intern(Op::Object(object), Kind::Reference, Facts::exactly(ClassId::of(object)))
+        let known = self.constants.intern(object);
+        self.known(known)
+    }
+
+    pub fn known(&mut self, object: Known) -> Value {
+        self.intern(Op::Object(object), Kind::Reference, Facts::exactly(object.class))
     }
 
     /// The object that a value is known to be.
-    pub fn known_object(&self, value: Value) -> Option<Ref> {
+    pub fn known_object(&self, value: Value) -> Option<Known> {
         if let Op::Object(object) = self.graph[value].op { Some(object) } else { None }
     }
 

@@ -52,6 +52,11 @@ impl Facts {
         Self { class: Some(class), is_exact: class.has_no_subtypes(), ..Self::NONE }
     }
 
+    /// Of a variable of this type. The verifier does not check interfaces.
+    pub fn declared(class: ClassId) -> Self {
+        if class.get().element().is_interface() { Self::NONE } else { Self::instance_or_null(class) }
+    }
+
     pub fn exact_class(self) -> Option<ClassId> {
         self.class.filter(|_| self.is_exact)
     }

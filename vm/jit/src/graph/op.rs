@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use weft_classfile::Kind;
-use weft_heap::Ref;
 
 use super::{Position, Trap};
+use crate::emit::Known;
 use crate::world::{ClassId, MethodId};
 
 /// A condition is an `Int` that is true unless it is zero. A class is an `Int` that holds its address, and a method a
@@ -14,8 +14,7 @@ use crate::world::{ClassId, MethodId};
 pub enum Op {
     /// A primitive or null. An `Int` is sign-extended, and a float is its bits.
     Constant(i64),
-    /// A graph holds raw references, so no collection may run while it is built and optimised.
-    Object(Ref),
+    Object(Known),
     /// Only in states: an object that was never allocated, whose inputs are its fields.
     Virtual(Rc<Layout>),
     /// The argument in this slot.
@@ -96,7 +95,7 @@ pub enum Op {
 pub struct Layout {
     pub class: ClassId,
     pub length: Option<u32>,
-    /// Offsets, with the kind that is stored there.
+    /// Offsets, with the kind that is stored there. The lock word stands for the count of entries to the monitor.
     pub fields: Vec<(u32, Kind)>,
 }
 

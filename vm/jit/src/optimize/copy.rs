@@ -28,6 +28,7 @@ pub fn copy(old: &Graph, usage: &Usage, replaced: &Replaced, emitter: &mut Emitt
         let body = loops.next_if(|found| found.header == block);
         if block == Graph::ENTRY || copier.enter(block, body) {
             copier.copy_block(block);
+            copier.emitter.constants.allow_pause();
         }
     }
 }
@@ -85,7 +86,7 @@ impl Copier<'_> {
         let value = if self.old[value].op == Op::Phi { resolve(&self.aliases, value) } else { value };
         match self.old[value].op {
             Op::Constant(bits) => self.emitter.constant(self.old[value].kind, bits),
-            Op::Object(object) => self.emitter.object(object),
+            Op::Object(object) => self.emitter.known(object),
             _ => self.values[value].expect("a definition is copied before its uses"),
         }
     }
@@ -136,7 +137,7 @@ impl Copier<'_> {
         let mut changing: Vec<usize> = (count..values.len()).collect();
         let remaining = body.nodes(old).map(|value| &old[value]).filter(|node| {
             let variable = self.replaced.variable(old, node);
-            changing.extend(variable.filter(|_| matches!(node.op, Op::Store(_))));
+            changing.extend(variable.filter(|_| node.op.has_effect()));
             variable.is_none()
         });
         let ops: Vec<&Op> = remaining.map(|node| &node.op).collect();
@@ -209,6 +210,9 @@ impl Copier<'_> {
             return true;
         }
         match self.replaced.variable(self.old, node) {
+            Some(variable) if matches!(node.op, Op::MonitorEnter(_) | Op::MonitorExit(_)) => {
+                self.count_lock(value, variable)
+            }
             Some(variable) if node.kind == Kind::Void => {
                 self.variables[variable] = Some(self.map(node.inputs[node.inputs.len() - 1]));
             }
@@ -216,6 +220,19 @@ impl Copier<'_> {
             None => return node.op == Op::Publish && self.replaced.get(node.inputs[0]).is_some(),
         }
         true
+    }
+
+    /// No other thread can see a replaced object, so its monitor is only a count of entries.
+    fn count_lock(&mut self, value: Value, variable: usize) {
+        let (node, Some(entries)) = (&self.old[value], self.variables[variable]) else { return };
+        let mut step = 1;
+        if let (Op::MonitorExit(trap), Some(state)) = (&node.op, node.state) {
+            let state = self.map_state(state);
+            self.emitter.emit_with_state(Op::Guard(true, trap.clone()), Kind::Void, &[entries], state);
+            step = -1;
+        }
+        let step = self.emitter.int(step);
+        self.variables[variable] = Some(self.emitter.binary(Binary::Add, entries, step));
     }
 
     fn copy_terminator(&mut self, block: BlockId, value: Value) {

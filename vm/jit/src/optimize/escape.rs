@@ -1,10 +1,11 @@
-//! Finds the objects that need not be allocated: those whose only uses are accesses to their own fields, and states.
+//! Finds the objects that need not be allocated: those whose only uses are their own fields and monitor, and states.
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use weft_heap::ARRAY_ELEMENTS_OFFSET;
+use weft_classfile::Kind;
+use weft_heap::{ARRAY_ELEMENTS_OFFSET, LOCK_WORD_OFFSET};
 
 use super::Usage;
 use crate::graph::{Graph, Layout, Node, Op, Place, Value};
@@ -38,16 +39,16 @@ impl Replaced {
                     }
                 }
                 Op::Publish => escaping = &[],
-                Op::Load(access) | Op::Store(access) => {
-                    if let (Some(layout), Some(offset)) = (candidates.get_mut(&node.inputs[0]), offset_of(graph, node))
+                _ => {
+                    if let Some(field) = field_of(graph, node)
+                        && let Some(layout) = candidates.get_mut(&node.inputs[0])
                     {
-                        if !layout.fields.contains(&(offset, access.kind)) {
-                            layout.fields.push((offset, access.kind));
+                        if !layout.fields.contains(&field) {
+                            layout.fields.push(field);
                         }
                         escaping = &node.inputs[1..];
                     }
                 }
-                _ => {}
             }
             // A loop phi comes before its inputs, so the verdicts wait.
             escaped.extend(escaping.iter().filter(|&&input| matches!(graph[input].op, Op::New(..))));
@@ -74,21 +75,26 @@ impl Replaced {
         self.objects.get(&object).map(|(layout, first)| (layout, *first..first + layout.fields.len()))
     }
 
-    /// The variable that a load or a store names, if its object is replaced.
+    /// The variable that a node reads or writes, if its object is replaced.
     pub fn variable(&self, graph: &Graph, node: &Node) -> Option<usize> {
         let (layout, first) = self.objects.get(node.inputs.first()?)?;
-        let offset = offset_of(graph, node)?;
-        Some(first + layout.fields.iter().position(|field| field.0 == offset)?)
+        let field = field_of(graph, node)?;
+        Some(first + layout.fields.iter().position(|&other| other == field)?)
     }
 }
 
-fn offset_of(graph: &Graph, node: &Node) -> Option<u32> {
-    let (Op::Load(access) | Op::Store(access)) = node.op else { return None };
+/// The offset and kind of the one place that a node touches in its first input.
+fn field_of(graph: &Graph, node: &Node) -> Option<(u32, Kind)> {
+    let access = match node.op {
+        Op::Load(access) | Op::Store(access) => access,
+        Op::MonitorEnter(_) | Op::MonitorExit(_) => return Some((LOCK_WORD_OFFSET as u32, Kind::Int)),
+        _ => return None,
+    };
     match access.place {
-        Place::Field { offset, .. } => Some(offset),
+        Place::Field { offset, .. } => Some((offset, access.kind)),
         Place::Element => {
             let index = graph.bits(node.inputs[1]).filter(|index| (0..LONGEST_ARRAY).contains(index))?;
-            Some(ARRAY_ELEMENTS_OFFSET as u32 + ((index as u32) << access.kind.size_log2()))
+            Some((ARRAY_ELEMENTS_OFFSET as u32 + ((index as u32) << access.kind.size_log2()), access.kind))
         }
         Place::Raw => None,
     }

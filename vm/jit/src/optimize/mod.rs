@@ -13,8 +13,8 @@ use crate::graph::{Graph, Op};
 /// An object that only another replaced object refers to is found one round later.
 const ESCAPE_ROUNDS: usize = 4;
 
-/// Optimises the graph that `emitter` holds.
-pub fn optimize(mut emitter: Emitter) -> Graph {
+/// Takes the graph that `emitter` holds, and optimises it.
+pub fn optimize(emitter: &mut Emitter) -> Graph {
     for round in 0..ESCAPE_ROUNDS {
         let graph = emitter.restart();
         let usage = Usage::of(&graph);
@@ -24,13 +24,13 @@ pub fn optimize(mut emitter: Emitter) -> Graph {
             emitter.graph = graph;
             break;
         }
-        copy::copy(&graph, &usage, &replaced, &mut emitter);
+        copy::copy(&graph, &usage, &replaced, emitter);
     }
     let mut graph = emitter.restart();
     if !graph.nodes.values().any(|node| matches!(node.op, Op::LoopEntry(_))) {
         return graph;
     }
     hoist::hoist(&mut graph);
-    copy::copy(&graph, &Usage::of(&graph), &escape::Replaced::default(), &mut emitter);
-    emitter.graph
+    copy::copy(&graph, &Usage::of(&graph), &escape::Replaced::default(), emitter);
+    emitter.restart()
 }
