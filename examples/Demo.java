@@ -14,16 +14,20 @@ import java.util.concurrent.atomic.LongAdder;
 
 /**
  * A small HTTP service on loopback, with a virtual thread for each connection and for each call to a back end. It is
- * its own client, so there is something to see in the metrics. `Demo [SECONDS]` stops after ten minutes by default.
+ * its own client, and it has two faults to find: `Ledger` waits inside a monitor, which pins under `--monitors=pin`,
+ * and `crunchReports` hogs the carriers. `Demo [SECONDS]` stops after ten minutes by default.
  */
 public class Demo {
     interface Task { void run() throws Exception; }
 
     static final int CLIENTS = 200;
     static final int SUPPLIERS = 5;
+    static final int ORDERS_IN_100_REQUESTS = 5;
     static final int REPORT_SECONDS = 5;
 
     static final LongAdder answered = new LongAdder();
+    static final Ledger ledger = new Ledger();
+    static volatile long checksum;
 
     public static void main(String[] args) throws Exception {
         int seconds = args.length > 0 ? Integer.parseInt(args[0]) : 600;
@@ -35,6 +39,7 @@ public class Demo {
             }
         });
         for (int i = 0; i < CLIENTS; i++) start(() -> shop(listener.getLocalPort()));
+        for (int i = 0; i < Runtime.getRuntime().availableProcessors(); i++) start(Demo::crunchReports);
         System.out.println("Serving http://127.0.0.1:" + listener.getLocalPort() + "/ to " + CLIENTS
             + " clients for " + seconds + " seconds. Ctrl-C stops it.");
 
@@ -51,7 +56,9 @@ public class Demo {
         try (socket) {
             var in = reader(socket);
             while (skipHead(in)) {
-                String body = "best price: " + bestPrice() + "\n";
+                int price = bestPrice();
+                if (between(0, 100) < ORDERS_IN_100_REQUESTS) ledger.record(price);
+                String body = "best price: " + price + "\n";
                 send(socket, "HTTP/1.1 200 OK\r\nContent-Length: " + body.length() + "\r\n\r\n" + body);
             }
         } catch (IOException clientLeft) {
@@ -69,6 +76,28 @@ public class Demo {
             int best = Integer.MAX_VALUE;
             for (var price : calls.invokeAll(Collections.nCopies(SUPPLIERS, quote))) best = Math.min(best, price.get());
             return best;
+        }
+    }
+
+    static class Ledger {
+        long takings;
+
+        /** Holds the monitor while it waits for a slow disk. */
+        synchronized void record(int price) throws InterruptedException {
+            Thread.sleep(between(2, 6));
+            takings += price;
+        }
+    }
+
+    /** Computes for three seconds in every ten, and never yields. */
+    static void crunchReports() throws InterruptedException {
+        while (true) {
+            Thread.sleep(7000);
+            long end = System.nanoTime() + 3_000_000_000L, sum = 0;
+            while (System.nanoTime() < end) {
+                for (int row = 0; row < 100_000; row++) sum = 31 * sum + row;
+            }
+            checksum = sum;
         }
     }
 

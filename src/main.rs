@@ -11,7 +11,7 @@ mod jdk;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use weft_http::Server;
+use weft_http::{Server, Settings};
 use weft_vm::{Options, StartError};
 
 use command_line::{Action, Stream};
@@ -39,20 +39,21 @@ fn launch() -> Result<ExitCode, StartError> {
             if let Some(stream) = command.show_version {
                 print_version(stream, &jdk)?;
             }
-            let server = command.metrics.as_deref().map(Server::bind).transpose()?;
-            return run(Options { jdk: jdk.home, ..command.options }, server);
+            if let Some(address) = &command.metrics {
+                serve(address, &jdk)?;
+            }
+            return weft_vm::run(Options { jdk: jdk.home, ..command.options });
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn run(options: Options, server: Option<Server>) -> Result<ExitCode, StartError> {
-    if let Some(server) = server {
-        let address = server.address();
-        server.spawn(weft_vm::snapshot)?;
-        print(Stream::Stderr, &format!("weft: metrics at http://{address}/"))?;
-    }
-    weft_vm::run(options)
+fn serve(address: &str, jdk: &Jdk) -> Result<(), StartError> {
+    let server = Server::bind(address)?;
+    let address = server.address();
+    let token = std::env::var_os(weft_http::TOKEN_VARIABLE).map(|token| token.into_encoded_bytes());
+    server.spawn(Settings { probes: weft_vm::probes(), token, java_version: jdk.version.clone() })?;
+    Ok(print(Stream::Stderr, &format!("weft: metrics at http://{address}/"))?)
 }
 
 /// The first line has the form of `java`'s, since start scripts read the Java version from it.

@@ -1,75 +1,70 @@
-//! What each path answers, and to whom.
+//! What each path answers.
 
-use std::net::{IpAddr, SocketAddr};
+use std::io::Write;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::uri::Authority;
-use axum::http::{StatusCode, header};
-use axum::middleware::{self, Next};
+use axum::extract::State;
+use axum::http::{HeaderValue, StatusCode, Uri, header};
+use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use weft_metrics::Snapshot;
 
-use crate::exposition;
+use crate::stream::Workers;
+use crate::{Settings, access, exposition, jdk_dump, json, page};
 
-type Source = Arc<dyn Fn() -> Snapshot + Send + Sync>;
+const TEXT: &str = "text/plain; charset=utf-8";
+const JSON: &str = "application/json";
 
-pub fn router(bound_to: SocketAddr, snapshot: impl Fn() -> Snapshot + Send + Sync + 'static) -> Router {
-    let router = Router::new()
-        .route("/", get("/metrics  Prometheus text\n/healthz  200 while the scheduler makes progress\n"))
-        .route("/metrics", get(metrics))
-        .route("/healthz", get(health))
-        .with_state(Arc::new(snapshot) as Source);
-    if is_loopback(bound_to.ip()) { router.layer(middleware::from_fn(refuse_foreign_hosts)) } else { router }
+pub fn router(bound_to: SocketAddr, settings: Settings) -> Router {
+    let settings = Arc::new(settings);
+    let open = Router::new().route("/metrics", get(metrics)).route("/healthz", get(health));
+    let with_stacks = Router::new()
+        .route("/pins", get(pins).with_state((settings.clone(), Workers::new())))
+        .route("/threads", get(threads).with_state((settings.clone(), Workers::new())))
+        .route("/", get(async || page::page()));
+    let router = if access::is_loopback(bound_to.ip()) {
+        open.merge(with_stacks).layer(from_fn(access::refuse_foreign_hosts))
+    } else {
+        open.merge(with_stacks.route_layer(from_fn_with_state(settings.clone(), access::require_token)))
+    };
+    router.layer(map_response(keep_as_it_is)).with_state(settings)
 }
 
-async fn metrics(State(snapshot): State<Source>) -> Response {
-    match exposition::text(&snapshot()) {
+/// A browser must not take text that a program chose for HTML, nor any cache keep it.
+async fn keep_as_it_is(mut response: Response) -> Response {
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+async fn metrics(State(settings): State<Arc<Settings>>) -> Response {
+    match exposition::text(&(settings.probes.snapshot)(), &settings.java_version) {
         Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")).into_response(),
     }
 }
 
-async fn health(State(snapshot): State<Source>) -> (StatusCode, String) {
-    let snapshot = snapshot();
+async fn health(State(settings): State<Arc<Settings>>) -> (StatusCode, String) {
+    let snapshot = (settings.probes.snapshot)();
     if snapshot.is_healthy() {
         return (StatusCode::OK, "ok\n".into());
     }
     (StatusCode::SERVICE_UNAVAILABLE, format!("no runnable thread has been mounted for {:.1?}\n", snapshot.stalled_for))
 }
 
-/// A web page can reach loopback by pointing its own name there, but its requests still carry that name.
-async fn refuse_foreign_hosts(request: Request, next: Next) -> Response {
-    if request.headers().get_all(header::HOST).iter().all(|host| names_loopback(host.as_bytes())) {
-        return next.run(request).await;
-    }
-    (StatusCode::FORBIDDEN, "weft listens on loopback, and the Host header names another host\n").into_response()
+async fn pins(State((settings, workers)): State<(Arc<Settings>, Workers)>) -> Response {
+    workers.stream(JSON, move |out| writeln!(out, "{:#}", json::pins(&(settings.probes.pins)()))).await
 }
 
-fn names_loopback(host: &[u8]) -> bool {
-    Authority::try_from(host).is_ok_and(|authority| {
-        let name = authority.host();
-        name.eq_ignore_ascii_case("localhost") || name.trim_matches(['[', ']']).parse().is_ok_and(is_loopback)
-    })
-}
-
-fn is_loopback(address: IpAddr) -> bool {
-    address.to_canonical().is_loopback()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_loopback_names_are_local() {
-        for host in ["localhost", "LocalHost:80", "127.0.0.1:9464", "127.1.2.3", "[::1]:9464", "[::ffff:127.0.0.1]"] {
-            assert!(names_loopback(host.as_bytes()), "{host}");
-        }
-        for host in ["", "localhost.example", "127.0.0.1.example", "localhost@a.example", "192.0.2.1", "é"] {
-            assert!(!names_loopback(host.as_bytes()), "{host}");
-        }
+async fn threads(State((settings, workers)): State<(Arc<Settings>, Workers)>, uri: Uri) -> Response {
+    let summary = settings.probes.threads;
+    let format = uri.query().into_iter().flat_map(|query| query.split('&')).find_map(|it| it.strip_prefix("format="));
+    match format {
+        None | Some("text") => workers.stream(TEXT, move |out| write!(out, "{}", summary())).await,
+        Some("groups") => workers.stream(JSON, move |out| writeln!(out, "{:#}", json::summary(&summary()))).await,
+        Some("json") => workers.stream(JSON, move |out| jdk_dump::write(out, &settings)).await,
+        Some(_) => (StatusCode::BAD_REQUEST, "the format is one of text, groups and json\n").into_response(),
     }
 }

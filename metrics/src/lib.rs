@@ -1,4 +1,4 @@
-//! What the scheduler measures: recorded by each carrier on its own, and merged on a scrape.
+//! What the scheduler measures, recorded by each carrier on its own and merged on a scrape, and the VM's reports.
 //!
 //! - `labels`: the [`Cause`] of an unmount and the [`PinReason`] of a pin.
 //! - `clock`: the monotonic clock behind every timing and deadline.
@@ -6,20 +6,31 @@
 //! - `sampler`: decides which switches are timed.
 //! - `timings`: a histogram of durations, as recorded and as merged.
 //! - `pins`: the pins in force, and those that have ended.
-//! - `snapshot`: every series at one moment, as plain data.
+//! - `stopwatch`: time that adds up.
+//! - `snapshot`: every series at one moment, as plain data. [`jvm`]: those of the VM above the scheduler.
+//! - [`pin_report`], [`threads`]: the reports that have stacks. `thread_text`: a summary of threads as text.
+//! - `probes`: the functions through which a VM gives all this.
 
 mod clock;
+pub mod jvm;
 mod labels;
+pub mod pin_report;
 mod pins;
+mod probes;
 mod recorder;
 mod sampler;
 mod snapshot;
+mod stopwatch;
+mod thread_text;
+pub mod threads;
 mod timings;
 
 pub use clock::Time;
 pub use labels::{Cause, PinReason};
 pub use pins::{Pin, Pins};
+pub use probes::{DumpSink, Probes};
 pub use recorder::{Counter, Recorder, SharedRecorder};
 pub use sampler::{Sampler, Stamp};
-pub use snapshot::{CarrierCounts, CauseSeries, PinSeries, Snapshot, ThreadCounts};
+pub use snapshot::{CarrierCounts, CarrierLoad, CauseSeries, PinSeries, Snapshot, ThreadCounts};
+pub use stopwatch::Stopwatch;
 pub use timings::{TimingRecorder, Timings};

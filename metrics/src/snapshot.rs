@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::jvm::JvmSeries;
 use crate::{Cause, PinReason, Timings};
 
 /// How long runnable threads may wait, with none being mounted, before the scheduler counts as unhealthy.
@@ -21,6 +22,10 @@ pub struct Snapshot {
     pub threads: ThreadCounts,
     pub threads_started: u64,
     pub carriers: CarrierCounts,
+    /// One for each virtual thread that may run at once. A spare carrier carries on the series of the one it relieves.
+    pub loads: Vec<CarrierLoad>,
+    /// Runnable threads in no carrier's queue: preempted ones, and those that a platform thread woke.
+    pub shared_queue_depth: u64,
     /// Batches of threads that one carrier took from another.
     pub steals: u64,
     pub carrier_handoffs: u64,
@@ -34,6 +39,7 @@ pub struct Snapshot {
     pub deadlocked_threads: u64,
     pub compiled_methods: u64,
     pub deoptimizations: u64,
+    pub jvm: JvmSeries,
 }
 
 impl Snapshot {
@@ -91,4 +97,12 @@ pub struct CarrierCounts {
     pub idle: u64,
     /// Pinned or stuck in native code, and relieved by a spare.
     pub blocked: u64,
+}
+
+/// The work of one carrier.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CarrierLoad {
+    pub queue_depth: u64,
+    /// For how long it has been awake.
+    pub busy: Duration,
 }

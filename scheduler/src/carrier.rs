@@ -113,15 +113,17 @@ impl Carrier {
 
     /// Makes the running task wait without unmounting. The pin is counted and timed, and a spare takes over the lane.
     ///
-    /// The caller does for itself what [`Runner::blocking`] does.
-    pub fn block_pinned(&self, task: impl Task, wait: Wait, reason: PinReason) {
-        task.header().block_after(wait, || {
+    /// The caller does for itself what [`Runner::blocking`] does. Returns false, and counts no pin, if the wait was
+    /// over before it began.
+    pub fn block_pinned(&self, task: impl Task, wait: Wait, reason: PinReason) -> bool {
+        let has_blocked = task.header().block_after(wait, || {
             let pin = self.scheduler.pins.begin(reason);
             self.hand_off();
             self.post.is_pinned.store(true, Relaxed);
             pin
         });
         self.post.is_pinned.store(false, Relaxed);
+        has_blocked
     }
 
     /// Gives the lane to a spare now, before a call that is known to block, instead of when the watchdog notices.

@@ -89,11 +89,13 @@ impl Header {
     }
 
     /// Like [`Header::block`], but calls `prepare` if the thread is really going to sleep, and keeps its result so long.
-    pub(crate) fn block_after<T>(&self, wait: Wait, prepare: impl FnOnce() -> T) {
-        if self.enter_wait(wait, IN_PLACE) {
+    pub(crate) fn block_after<T>(&self, wait: Wait, prepare: impl FnOnce() -> T) -> bool {
+        let sleeps = self.enter_wait(wait, IN_PLACE);
+        if sleeps {
             let _prepared = prepare();
             self.sleep_in_place(wait);
         }
+        sleeps
     }
 
     fn sleep_in_place(&self, wait: Wait) {

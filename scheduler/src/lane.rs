@@ -5,7 +5,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
-use weft_metrics::{Counter, Recorder, Sampler, Stamp};
+use weft_metrics::{Counter, Recorder, Sampler, Stamp, Stopwatch};
 
 use crate::brood::Brood;
 use crate::poller::Poller;
@@ -40,6 +40,8 @@ pub(crate) struct Lane {
     pub(crate) poller: Poller,
     /// Written by the holder.
     pub(crate) recorder: Recorder,
+    /// Runs while the lane is not asleep.
+    pub(crate) busy: Stopwatch,
     /// A lane gets its first carrier when it is first needed.
     pub(crate) is_opened: AtomicBool,
     private: CachePadded<UnsafeCell<Private>>,
@@ -100,6 +102,7 @@ impl Lane {
             timers: Timers::new(id, now),
             poller: Poller::new()?,
             recorder: Recorder::default(),
+            busy: Stopwatch::default(),
             is_opened: AtomicBool::new(false),
             private: CachePadded::new(UnsafeCell::new(private)),
         })

@@ -123,6 +123,14 @@ impl Queues {
         !self.outside.is_empty() || !self.preempted.is_empty()
     }
 
+    pub(crate) fn shared_depth(&self) -> usize {
+        self.outside.len() + self.preempted.len()
+    }
+
+    pub(crate) fn depth_of(&self, lane: LaneId) -> usize {
+        self.lanes[lane.index()].len()
+    }
+
     pub(crate) fn has_work_on(&self, lane: LaneId) -> bool {
         !self.lanes[lane.index()].is_empty()
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use core_affinity::CoreId;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
-use weft_metrics::{CarrierCounts, Pins, SharedRecorder, Stamp};
+use weft_metrics::{CarrierCounts, CarrierLoad, Pins, SharedRecorder, Stamp};
 
 use crate::crew::{Crew, Roster};
 use crate::lane::{Lane, LaneId};
@@ -182,6 +182,12 @@ impl Scheduler {
         let recorders: Vec<_> = self.lanes.iter().map(|lane| &lane.recorder).chain([self.off_lane.read()]).collect();
         let mut snapshot = Snapshot::merge(&recorders, running as u64);
         self.pins.add_to(&mut snapshot);
+        let load = |lane: &Lane| CarrierLoad {
+            queue_depth: self.queues.depth_of(lane.id) as u64 + u64::from(!lane.front.run_next.is_empty()),
+            busy: lane.busy.read(Time::now()),
+        };
+        snapshot.loads = self.lanes.iter().map(load).collect();
+        snapshot.shared_queue_depth = self.queues.shared_depth() as u64;
         let stalled_for = Duration::from_nanos(self.stalled_nanos.load(Relaxed));
         Snapshot { carriers, carrier_handoffs, carrier_limit_hits, stalled_for, ..snapshot }
     }

@@ -54,6 +54,7 @@ impl Holder<'_> {
     pub(crate) fn first_task(&mut self, blocking: Blocking) -> TaskRef {
         self.wake_up();
         self.release_brood();
+        self.lane.busy.start(Time::now());
         // A lane that has just been opened may count as a searcher, and only a search ends that.
         let at_hand = if self.own.search.is_searching { None } else { self.next_task() };
         at_hand.unwrap_or_else(|| self.find_task(blocking))
@@ -163,10 +164,12 @@ impl Holder<'_> {
         if has_slept {
             let nap_end = if search.is_sentry { Time::now() + SENTRY_NAP } else { Time::NEVER };
             let deadline = lane.timers.next_due().min(nap_end);
+            lane.busy.stop(Time::now());
             blocking(&mut || driver.sleep(deadline));
         }
         self.wake_up();
         let now = Time::now();
+        lane.busy.start(now);
         self.note_pace(now);
         if has_slept {
             for event in driver.events() {

@@ -1,21 +1,22 @@
 //! The VM's face: boot, run, inspect, shut down.
 //!
 //! - `boot`: brings the JDK's class library up, in the order that it expects.
+//! - `inspect`: what the endpoints may ask.
 //! - `launch`: finds the program's `main` and calls it, or prints the report that was asked for.
 //!
 //! This file wires the tiers and the natives into the runtime, and sets out the life of the main thread.
 
 mod boot;
+mod inspect;
 mod launch;
 
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::{panic, thread};
 
-use weft_metrics::Snapshot;
 use weft_natives::threads;
 use weft_runtime::{Context, Vm, known_method};
 
+pub use inspect::probes;
 pub use weft_runtime::StartError;
 pub use weft_runtime::options::{
     Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress, Task,
@@ -23,8 +24,6 @@ pub use weft_runtime::options::{
 
 /// For Rust and C alone: Java's frames lie on movable stacks.
 const MAIN_OS_STACK_BYTES: usize = 16 << 20;
-
-static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
 /// Boots the VM and runs the program. It returns the status that the process should end with, unless the program ends
 /// the process itself. Daemon threads are still running then.
@@ -65,7 +64,7 @@ fn check_address_space() -> Result<(), StartError> {
 fn run_main_thread(options: Options) -> Result<ExitCode, StartError> {
     let compiler = (options.execution != Execution::Interpreted).then(|| weft_jit::compiler(&options)).transpose()?;
     let cx = Vm::start(options, weft_interpreter::interpret, compiler, weft_natives::NATIVES)?;
-    HAS_STARTED.store(true, Ordering::Release);
+    inspect::begin()?;
     let status = if boot::boot(cx)? { run_program(cx) } else { ExitCode::FAILURE };
     // A daemon thread may want a collection before the process has ended.
     cx.stop_running();
@@ -78,17 +77,4 @@ fn run_program(cx: &mut Context) -> ExitCode {
     // As on HotSpot, a failure to run the shutdown hooks does not change the status.
     let _ = known_method!("java/lang/Shutdown", "shutdown").get(cx).and_then(|shutdown| cx.call::<()>(shutdown, &[]));
     if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-/// The series at this moment. It waits for no carrier, and may be called before the VM has booted.
-pub fn snapshot() -> Snapshot {
-    if !HAS_STARTED.load(Ordering::Acquire) {
-        return Snapshot::default();
-    }
-    let code = weft_jit::statistics();
-    Snapshot {
-        compiled_methods: code.compiled_methods as u64,
-        deoptimizations: code.deoptimizations,
-        ..threads::snapshot()
-    }
 }

@@ -48,6 +48,11 @@ impl Ref {
     }
 
     #[inline(always)]
+    pub const fn non_null(self) -> Option<Self> {
+        if self.is_null() { None } else { Some(self) }
+    }
+
+    #[inline(always)]
     pub const fn to_bits(self) -> u64 {
         self.0
     }

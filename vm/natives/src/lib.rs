@@ -8,10 +8,12 @@
 //! | `invoke` | `java.lang.invoke` |
 //! | `stacks` | stack traces, stack walkers and `Continuation` |
 //! | `threads` | threads, monitors, and the sockets of virtual threads |
+//! | `diagnosis` | the series, thread dumps and deadlocks that an operator sees |
 //! | `management` | `java.lang.management` |
 //! | `jni` | JNI, native libraries, and the symbols that stand in for `libjvm.so` |
 //! | `white_box` | how a test decides which methods are compiled |
 
+pub mod diagnosis;
 mod invoke;
 mod jni;
 mod management;
@@ -24,7 +26,7 @@ mod white_box;
 
 use weft_runtime::Natives;
 
-pub use crate::jni::prepare_process;
+pub use crate::jni::{dump_threads_on_quit, prepare_process};
 
 const TABLES: &[&[table::Table]] = &[
     system::TABLES,

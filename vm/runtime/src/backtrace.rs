@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 use weft_classfile::Bci;
 use weft_heap::Ref;
+use weft_metrics::threads::Frame;
 
 use crate::execution::walker::Activation;
 use crate::memory::arena::Low;
@@ -37,6 +38,20 @@ impl Position {
     pub fn line_number(self) -> i32 {
         let line = |bci| self.method.code().line_number(bci).map_or(-1, i32::from);
         self.bci.map_or(-2, line)
+    }
+
+    /// For a report. It reads no object. `is_entering` is as for [`Position::monitors_held`].
+    pub fn describe(self, is_entering: bool) -> Frame {
+        let Method { class, name, .. } = self.method;
+        let module = class.module.name.map(|name| format!("{name}/")).unwrap_or_default();
+        let source = match (class.rom().and_then(|rom| rom.source_file()), self.line_number()) {
+            (_, -2) => "Native Method".into(),
+            (None, _) => "Unknown Source".into(),
+            (Some(file), -1) => file.to_string(),
+            (Some(file), line) => format!("{file}:{line}"),
+        };
+        let text = format!("{module}{class}.{name}({source})").into();
+        Frame { text, holds_monitor: self.monitors_held(is_entering) > 0 }
     }
 }
 

@@ -37,6 +37,7 @@ mod strings;
 use std::mem::MaybeUninit;
 
 pub(crate) use self::foreign::call_foreign;
+pub use self::signals::dump_threads_on_quit;
 
 pub(crate) const TABLES: &[crate::table::Table] = &[image::TABLE, signals::TABLE];
 

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int};
-use std::io::{self, PipeReader, Read};
+use std::io::{self, PipeReader, Read, Write};
 use std::mem;
 use std::os::fd::IntoRawFd;
 use std::sync::OnceLock;
@@ -15,7 +15,7 @@ use libc::{SIG_ERR, SIG_IGN, sighandler_t};
 use weft_runtime::{Context, arguments, known_method, leaf};
 
 use crate::table::{Table, table};
-use crate::threads;
+use crate::{diagnosis, threads};
 
 pub(super) const TABLE: Table = table! {
     "sun/nio/ch/NativeThread" {
@@ -98,6 +98,11 @@ fn start_dispatcher() -> io::Result<c_int> {
 fn dispatch(mut pipe: PipeReader) {
     let mut signal = [0];
     while pipe.read_exact(&mut signal).is_ok() {
+        if c_int::from(signal[0]) == libc::SIGQUIT {
+            let dump = format!("{}\n", diagnosis::summary());
+            let _nowhere_to_report = io::stdout().write_all(dump.as_bytes());
+            continue;
+        }
         let Ok(cx) = threads::attach_current(Some("Signal Dispatcher"), true) else { continue };
         let method = known_method!("jdk/internal/misc/Signal", "dispatch").get(cx);
         if method.and_then(|method| cx.call::<()>(method, arguments![i32::from(signal[0])])).is_err() {
@@ -106,6 +111,17 @@ fn dispatch(mut pipe: PipeReader) {
         }
         threads::detach_current(cx);
     }
+}
+
+/// Makes SIGQUIT print every thread on stdout. The VM has started.
+pub fn dump_threads_on_quit() {
+    if has_dispatcher() {
+        swap_handler(libc::SIGQUIT, Some(address(hand_to_dispatcher)), libc::SA_RESTART);
+    }
+}
+
+fn has_dispatcher() -> bool {
+    TO_DISPATCHER.get_or_init(|| start_dispatcher().ok()).is_some()
 }
 
 /// As in HotSpot, a process that was started with one of the shutdown signals ignored, by `nohup` say, stays deaf to it.
@@ -133,7 +149,7 @@ extern "C" fn JVM_RegisterSignal(signal: c_int, handler: sighandler_t) -> sighan
     if stays_ignored(signal) {
         return SIG_IGN;
     }
-    if handler == JAVA_HANDLER && TO_DISPATCHER.get_or_init(|| start_dispatcher().ok()).is_none() {
+    if handler == JAVA_HANDLER && !has_dispatcher() {
         return SIG_ERR;
     }
     let to_java = address(hand_to_dispatcher);

@@ -2,6 +2,7 @@
 
 use weft_runtime::heap::{Statistics, Totals};
 use weft_runtime::memory::arena;
+use weft_runtime::metrics::jvm::{FULL_COLLECTOR, HEAP_POOL, NURSERY_COLLECTOR};
 use weft_runtime::{
     Context, Local, Ref, Result, arguments, known_class, known_field, known_method, leaf, native, object, string, vm,
 };
@@ -30,14 +31,12 @@ pub(super) const TABLE: Table = table! {
     }
 };
 
-const NURSERY: &str = "Nursery";
-const FULL: &str = "Full";
 /// A size that is not defined, or a threshold that is not supported.
 const UNDEFINED: i64 = -1;
 
 fn new_pools(cx: &mut Context) -> Result<Local> {
     let constructor = known_method!("sun/management/MemoryPoolImpl", "<init>").get(cx)?;
-    let name = string::from_rust(cx, "Heap")?;
+    let name = string::from_rust(cx, HEAP_POOL)?;
     let pool = cx.construct(constructor, arguments![name, true, UNDEFINED, UNDEFINED])?;
     let component = known_class!("java/lang/management/MemoryPoolMXBean").load(cx)?;
     object::new_array_of(cx, component, &[pool])
@@ -46,7 +45,7 @@ fn new_pools(cx: &mut Context) -> Result<Local> {
 fn new_collectors(cx: &mut Context) -> Result<Local> {
     let constructor = known_method!("sun/management/GarbageCollectorImpl", "<init>").get(cx)?;
     let component = known_class!("java/lang/management/MemoryManagerMXBean").load(cx)?;
-    object::new_array_with(cx, component, [NURSERY, FULL], |cx, name| {
+    object::new_array_with(cx, component, [NURSERY_COLLECTOR, FULL_COLLECTOR], |cx, name| {
         let name = string::from_rust(cx, name)?;
         cx.construct(constructor, arguments![name])
     })
@@ -65,7 +64,7 @@ fn collectors(cx: &mut Context) -> Result<Local> {
 fn totals(collector: Ref) -> Totals {
     let name = known_field!(Ref, "sun/management/MemoryManagerImpl", "name").get(collector);
     let heap = vm().heap.statistics();
-    if string::to_rust(name) == NURSERY { heap.nursery } else { heap.full }
+    if string::to_rust(name) == NURSERY_COLLECTOR { heap.nursery } else { heap.full }
 }
 
 /// Outside the heap, it counts class metadata.

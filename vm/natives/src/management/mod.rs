@@ -1,15 +1,19 @@
 //! `java.lang.management`.
 //!
 //! The JDK's libraries answer for the operating system. They would pass everything else to a private table of
-//! HotSpot's, so weft replaces those Java methods instead. The ones that are left, such as lock and contention
-//! details, memory thresholds and heap dumps, throw `UnsupportedOperationException`.
+//! HotSpot's, so weft replaces those Java methods instead. The ones that are left, such as contention times,
+//! memory thresholds and heap dumps, throw `UnsupportedOperationException`.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `memory` | the heap, its pool and its collectors |
-//! | `threads` | platform threads |
+//! | `threads` | platform threads, their locks and their deadlocks |
+//! | `capture` | one thread at one moment, for a `ThreadInfo` or a dump |
+//! | `scheduler` | `VirtualThreadSchedulerMXBean` |
 
+mod capture;
 mod memory;
+mod scheduler;
 mod threads;
 
 use std::sync::LazyLock;
@@ -20,7 +24,7 @@ use weft_runtime::{Context, Local, Result, known_class, known_field, leaf, nativ
 
 use crate::table::{Table, table};
 
-pub(crate) const TABLES: &[Table] = &[TABLE, memory::TABLE, threads::TABLE];
+pub(crate) const TABLES: &[Table] = &[TABLE, memory::TABLE, threads::TABLE, capture::TABLE, scheduler::TABLE];
 
 const VM_MANAGEMENT: &str = "sun/management/VMManagementImpl";
 
@@ -35,6 +39,7 @@ const TABLE: Table = table! {
         "getUnloadedClassCount" => leaf!(|_: &mut Context| 0i64),
         "getVerboseClass" => leaf!(|_: &mut Context| false),
         "getVerboseGC" => leaf!(|_: &mut Context| false),
+        "isThreadAllocatedMemoryEnabled" => leaf!(|_: &mut Context| false),
         "isThreadCpuTimeEnabled" => leaf!(|_: &mut Context| true),
     }
     // weft has none of HotSpot's flags.
@@ -57,8 +62,12 @@ fn start_time(_: &mut Context) -> i64 {
 
 /// The other optional features stay false.
 fn declare_support(_: &mut Context) {
-    known_field!(bool, VM_MANAGEMENT, "currentThreadCpuTimeSupport")
-        .set(known_class!(VM_MANAGEMENT).get().mirror(), true);
+    let features = [
+        known_field!(bool, VM_MANAGEMENT, "currentThreadCpuTimeSupport"),
+        known_field!(bool, VM_MANAGEMENT, "objectMonitorUsageSupport"),
+        known_field!(bool, VM_MANAGEMENT, "synchronizerUsageSupport"),
+    ];
+    features.into_iter().for_each(|feature| feature.set(known_class!(VM_MANAGEMENT).get().mirror(), true));
 }
 
 fn no_strings(cx: &mut Context) -> Result<Local> {

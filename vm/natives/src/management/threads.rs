@@ -2,11 +2,17 @@
 
 use std::mem::MaybeUninit;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_runtime::metrics::threads::Awaiting;
+use weft_runtime::thread::inspection::Pause;
 use weft_runtime::{
-    Context, Local, Ref, Result, arguments, known_class, known_field, known_method, leaf, native, object,
+    Context, Local, Result, Thread, arguments, known_class, known_field, known_method, leaf, native, object,
 };
 
+use super::capture::Capture;
+use crate::diagnosis::deadlocks::{Search, is_all_monitors};
+use crate::diagnosis::view::{Awaited, View};
+use crate::stacks::traces::new_stack_trace;
 use crate::table::{Table, table};
 use crate::threads::{self, census};
 
@@ -22,6 +28,8 @@ pub(super) const TABLE: Table = table! {
         "getThreads" => native!(all),
         "getThreadInfo1" => native!(describe_into),
         "dumpThreads0" => native!(dump),
+        "findDeadlockedThreads0" => native!(|cx: &mut Context| deadlocked(cx, |_| true)),
+        "findMonitorDeadlockedThreads0" => native!(|cx: &mut Context| deadlocked(cx, is_all_monitors)),
         // The JDK asks only about the current thread, since no other is declared to be supported.
         "getThreadTotalCpuTime0" => leaf!(cpu_time),
         "getThreadUserCpuTime0" => leaf!(user_time),
@@ -49,41 +57,104 @@ fn select(cx: &mut Context, ids: Local) -> Vec<Local> {
     object::elements::<i64>(&ids.get()).iter().map(|id| by_id.get(id).copied().unwrap_or(Local::NULL)).collect()
 }
 
-/// A `ThreadInfo`, or null. A negative `depth` asks for the whole stack.
-fn describe(cx: &mut Context, thread: Local, depth: i32) -> Result<Local> {
-    if thread.is_null() {
-        return Ok(Local::NULL);
+/// What a `ThreadInfo` is to have.
+#[derive(Clone, Copy)]
+struct Detail {
+    /// A negative one asks for the whole stack.
+    depth: i32,
+    monitors: bool,
+    synchronizers: bool,
+}
+
+/// By the number of the owner, the `java.util.concurrent` locks that a thread waits for. Finding those that none waits
+/// for would take a walk of the whole heap.
+fn contended_synchronizers(cx: &mut Context, pause: &Pause) -> FxHashMap<u32, Vec<Local>> {
+    let awaited = Thread::all().filter_map(|record| View::of(pause, record)?.awaited());
+    let mut seen = FxHashSet::default();
+    let mut by_owner = FxHashMap::<_, Vec<_>>::default();
+    for Awaited { object, owner, .. } in awaited.filter(|it| it.awaiting == Awaiting::Unpark) {
+        if let Some(owner) = owner.and_then(threads::record_of)
+            && seen.insert(object.to_bits())
+        {
+            by_owner.entry(owner.number).or_default().push(cx.local(object));
+        }
     }
-    let status = threads::status_of(thread.get()) as i32;
-    let blocker = cx.local(known_field!(Ref, THREAD, "parkBlocker").get(thread));
-    let mut trace = Local::NULL;
-    if depth != 0 {
-        let get_trace = known_method!(THREAD, "getStackTrace", "()[Ljava/lang/StackTraceElement;").get(cx)?;
-        let whole: Local = cx.call(get_trace, arguments![thread])?;
-        let component = known_class!("java/lang/StackTraceElement").load(cx)?;
-        let length = object::length(whole).min(depth.try_into().unwrap_or(usize::MAX));
-        trace = object::new_array_with(cx, component, 0..length, |_, index| Ok(object::element(whole, index)))?;
-    }
-    const DESCRIPTOR: &str =
-        "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;)V";
+    by_owner
+}
+
+/// A `ThreadInfo[]` of one moment, with null for a thread that is not alive.
+fn describe_all(cx: &mut Context, ids: Local, detail: Detail) -> Result<Local> {
+    let component = known_class!(THREAD_INFO).load(cx)?;
+    let threads = select(cx, ids);
+    let captures: Vec<_> = cx.inspect_threads(|cx, pause| {
+        let synchronizers = if detail.synchronizers { contended_synchronizers(cx, pause) } else { Default::default() };
+        let capture = |thread: Local| {
+            let view = View::of_object(pause, thread.get().non_null()?)?;
+            Some((Capture::take(cx, view), synchronizers.get(&view.record.number).cloned().unwrap_or_default()))
+        };
+        threads.into_iter().map(capture).collect()
+    });
+    object::new_array_with(cx, component, captures, |cx, capture| {
+        capture.map_or(Ok(Local::NULL), |(capture, synchronizers)| new_info(cx, capture, &synchronizers, detail))
+    })
+}
+
+fn new_info(cx: &mut Context, mut capture: Capture, synchronizers: &[Local], detail: Detail) -> Result<Local> {
+    capture.stack.truncate(detail.depth.try_into().unwrap_or(usize::MAX));
+    let trace = new_stack_trace(cx, &capture.stack)?;
+    let is_shown =
+        |&(depth, object): &(usize, Local)| detail.monitors && depth < capture.stack.len() && !object.is_null();
+    let (depths, monitors): (Vec<_>, Vec<_>) =
+        capture.monitors.iter().copied().filter(is_shown).map(|(depth, object)| (depth as i32, object)).unzip();
+    let any = known_class!("java/lang/Object").get();
+    let monitors = object::new_array_of(cx, any, &monitors)?;
+    let depths = object::new_primitive_array(cx, &depths)?;
+    let synchronizers = object::new_array_of(cx, any, synchronizers)?;
+
+    const DESCRIPTOR: &str = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ\
+        [Ljava/lang/StackTraceElement;[Ljava/lang/Object;[I[Ljava/lang/Object;)V";
     let constructor = known_method!(THREAD_INFO, "<init>", DESCRIPTOR).get(cx)?;
+    let Capture { thread, status, blocker, owner, .. } = capture;
+    let lock = blocker.map_or(Local::NULL, |(_, object)| object);
     cx.construct(
         constructor,
-        arguments![thread, status, blocker, Local::NULL, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, trace],
+        arguments![
+            thread,
+            status,
+            lock,
+            owner,
+            UNKNOWN,
+            UNKNOWN,
+            UNKNOWN,
+            UNKNOWN,
+            trace,
+            monitors,
+            depths,
+            synchronizers
+        ],
     )
 }
 
 fn describe_into(cx: &mut Context, ids: Local, depth: i32, results: Local) -> Result<()> {
-    for (index, thread) in select(cx, ids).into_iter().enumerate() {
-        cx.scoped(|cx| describe(cx, thread, depth).map(|info| object::set_element(cx, results, index, info)))?;
-    }
+    let infos = describe_all(cx, ids, Detail { depth, monitors: false, synchronizers: false })?;
+    let count = object::length(infos).min(object::length(results));
+    (0..count).for_each(|index| object::set_element(cx, results, index, object::element(infos, index)));
     Ok(())
 }
 
-fn dump(cx: &mut Context, ids: Local, _monitors: bool, _synchronizers: bool, depth: i32) -> Result<Local> {
-    let component = known_class!(THREAD_INFO).load(cx)?;
-    let threads = select(cx, ids);
-    object::new_array_with(cx, component, threads, |cx, thread| describe(cx, thread, depth))
+fn dump(cx: &mut Context, ids: Local, monitors: bool, synchronizers: bool, depth: i32) -> Result<Local> {
+    describe_all(cx, ids, Detail { depth, monitors, synchronizers })
+}
+
+/// The platform threads of each cycle that `is_wanted`. Unlike HotSpot, this sees a cycle with virtual threads in it.
+fn deadlocked(cx: &mut Context, is_wanted: fn(&[View<'_>]) -> bool) -> Result<Local> {
+    let found: Vec<_> = cx.inspect_threads(|cx, pause| {
+        let mut search = Search::default();
+        let records = threads::platform_records().into_iter();
+        let cycles = records.filter_map(|record| search.follow(View::of(pause, record)?)).filter(|it| is_wanted(it));
+        cycles.flatten().filter(|view| !threads::is_virtual(view.object)).map(|view| cx.local(view.object)).collect()
+    });
+    object::new_array_of(cx, known_class!(THREAD).get(), &found)
 }
 
 fn cpu_time(_: &mut Context) -> i64 {

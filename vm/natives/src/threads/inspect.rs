@@ -107,17 +107,18 @@ fn uncontained_threads(cx: &mut Context) -> Result<Step> {
 
 /// The stack of each thread, all at one moment, or `None` for one that is not alive.
 fn stacks_of(cx: &mut Context, threads: &[Local]) -> Vec<Option<Vec<Position>>> {
-    cx.inspect_threads(|innermost| {
+    cx.inspect_threads(|_, pause| {
         let stack_of = |thread: &Local| {
             // The JDK's `VirtualThread` asks while it is mounted, and its carrier then has its frames on top.
             let carrier = known_class!("java/lang/VirtualThread").is_instance(*thread);
             let carrier = carrier
                 .then(|| weft_runtime::known_field!(Ref, "java/lang/VirtualThread", "carrierThread").get(*thread));
             let record = object::record_of(Some(carrier.unwrap_or(thread.get())).filter(|it| !it.is_null())?)?;
-            let guest = successors(Some(innermost(record)), |it| it.parent()).find(|it| it.is_guest.get());
+            let innermost = pause.innermost(record)?;
+            let guest = successors(Some(innermost), |it| it.parent()).find(|it| it.is_guest.get());
             let own = Activations::of(match carrier {
-                Some(_) => guest.map(|_| innermost(record))?,
-                None => guest.map_or(Some(innermost(record)), |guest| guest.parent())?,
+                Some(_) => guest.map(|_| innermost)?,
+                None => guest.map_or(Some(innermost), |guest| guest.parent())?,
             });
             Some(own.filter(|it| !it.method.is_hidden()).take(MAX_DEPTH).map(Position::from).collect())
         };

@@ -23,13 +23,9 @@ mod sockets;
 mod virtual_threads;
 mod waits;
 
-use weft_runtime::continuations::StackPool;
-use weft_runtime::metrics::Snapshot;
-use weft_runtime::thread::scheduler;
-
 pub(crate) use self::custom_schedulers::unmount_guest;
-pub(crate) use self::inspect::status_of;
-pub(crate) use self::platform::{all, census, reset_peak};
+pub(crate) use self::object::{is_virtual, record_of, status};
+pub(crate) use self::platform::{all, census, platform_records, reset_peak};
 pub use self::platform::{attach_current, create_main_thread, detach_current, end_main_thread, start_platform};
 use crate::table::Table;
 
@@ -43,8 +39,3 @@ pub const TABLES: &[Table] = &[
     inspect::TABLE,
     sockets::TABLE,
 ];
-
-/// The scheduler's series, and the size of the stacks. It waits for no Java thread.
-pub fn snapshot() -> Snapshot {
-    Snapshot { stack_bytes: StackPool::usage().bytes as u64, ..scheduler().snapshot() }
-}

@@ -46,6 +46,11 @@ pub fn all(cx: &mut Context) -> Vec<Local> {
     LIVING.lock().threads.values().map(|thread| cx.local(thread.object())).collect()
 }
 
+/// Their records, for a caller that need not be running.
+pub fn platform_records() -> Vec<&'static Thread> {
+    LIVING.lock().threads.values().copied().collect()
+}
+
 /// Counts of platform threads.
 pub struct Census {
     pub started: usize,

@@ -35,10 +35,15 @@ impl Class {
     pub fn is_usable_by(&'static self, cx: &Context) -> bool {
         match self.state() {
             State::Initialized => true,
-            State::Initializing => {
-                matches!(IN_PROGRESS.lock().get(&self), Some(Progress::Running { by, .. }) if ptr::eq(*by, cx.thread()))
-            }
+            State::Initializing => self.initializing_thread().is_some_and(|by| ptr::eq(by, cx.thread())),
             _ => false,
+        }
+    }
+
+    pub fn initializing_thread(&'static self) -> Option<&'static Thread> {
+        match IN_PROGRESS.lock().get(&self)? {
+            Progress::Running { by, .. } => Some(by),
+            Progress::Failed(_) => None,
         }
     }
 }

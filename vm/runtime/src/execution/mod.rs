@@ -6,6 +6,7 @@
 //! | `code` | what the runtime knows of compiled frames |
 //! | `sites` | a method's instructions as the interpreter specializes and profiles them |
 //! | `walker` | the one stack walker |
+//! | `held` | which frames hold which monitors |
 //! | `driver` | the loop that takes [`Step`]s |
 //! | `unwind` | the search for an exception's handler |
 //! | `call` | calls from Rust into Java |
@@ -15,6 +16,7 @@ pub mod call;
 pub mod code;
 pub mod driver;
 pub mod frame;
+pub mod held;
 pub mod native;
 pub mod sites;
 mod unwind;

@@ -2,8 +2,9 @@
 
 use parking_lot::RwLock;
 use weft_heap::{Collection, Hooks, Mutator, Ref, Report, RootShare, SlotVisitor};
+use weft_metrics::jvm::PauseKind;
 
-use crate::thread::{continuation, monitor, safepoint};
+use crate::thread::{continuation, inspection, monitor, safepoint};
 use crate::{Context, Continuation, Global, Thread, Weak, vm};
 
 pub(crate) struct Runtime;
@@ -79,6 +80,8 @@ impl Hooks for Runtime {
         *REMEMBERED.write() = Vec::new();
         // SAFETY: the heap calls this in a pause.
         unsafe { safepoint::for_each_context(Context::remember_continuation) };
+        let kind = if report.collection == Collection::Full { PauseKind::Full } else { PauseKind::Nursery };
+        inspection::record(kind, report.pause);
         if report.has_pending_references {
             (vm().natives.references_pending)();
         }

@@ -7,8 +7,10 @@
 //! | `mount` | putting a thread on an OS thread, and waking one |
 //! | `carrier` | running virtual threads for the scheduler |
 //! | `pin` | which waits unmount, and waiting in place |
+//! | `pin_sites` | the stacks at which threads pin |
 //! | `safepoint` | stopping the threads that run Java |
 //! | `handshake` | how a pause and a thread that starts to run see each other |
+//! | `inspection` | pauses in which threads are looked at, and the record of all pauses |
 //! | `monitor` | `synchronized`, `wait` and identity hashes |
 //! | `queue` | the threads that wait for a monitor or for a thread's end |
 //! | `slab` | records that are reused and never unmapped |
@@ -18,9 +20,11 @@
 mod carrier;
 pub mod continuation;
 mod handshake;
+pub mod inspection;
 pub mod monitor;
 mod mount;
 mod pin;
+pub mod pin_sites;
 mod queue;
 mod record;
 pub mod safepoint;

@@ -7,7 +7,7 @@ use weft_metrics::Cause;
 use weft_scheduler::{Carrier, Time, Wait};
 
 use super::record::FreeThreads;
-use super::{Continuation, Thread, monitor, safepoint, scheduler};
+use super::{Thread, monitor, scheduler};
 use crate::execution::Routine;
 use crate::execution::frame::{Resume, Saved};
 use crate::memory::known::KnownField;
@@ -190,18 +190,5 @@ impl Context {
             Some(message) => self.throw(Exception::Interrupted, message),
             None => self.throw_bare(Exception::Interrupted),
         }
-    }
-
-    /// Stops the world, and gives `body` a way to find the continuation that any thread is in. This is a safepoint.
-    pub fn inspect_threads<R>(
-        &mut self,
-        body: impl FnOnce(&dyn Fn(&'static Thread) -> &'static Continuation) -> R,
-    ) -> R {
-        self.with_world_stopped(|_| {
-            let mut mounted = rustc_hash::FxHashMap::default();
-            // SAFETY: this thread began the pause.
-            unsafe { safepoint::for_each_context(|cx| _ = mounted.insert(cx.thread.number, cx.continuation)) };
-            body(&|thread| mounted.get(&thread.number).copied().or(thread.innermost.get()).unwrap_or(&thread.root))
-        })
     }
 }

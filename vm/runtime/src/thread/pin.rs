@@ -5,7 +5,7 @@ use std::iter::successors;
 use weft_metrics::{Cause, PinReason};
 use weft_scheduler::{Outcome, Wait};
 
-use super::{Place, Suspension, scheduler};
+use super::{Place, Suspension, pin_sites, scheduler};
 use crate::options::Monitors;
 use crate::{Context, Step, vm};
 
@@ -48,10 +48,11 @@ fn weigh_pins(cx: &mut Context) -> Option<Outcome> {
     if outcome != Outcome::Preempted
         && let Some(carrier) = cx.carrier()
     {
-        if awaits_class || thread.initializations.get() != 0 {
-            carrier.count_pin_avoided(PinReason::ClassInit);
-        } else if uses_monitor {
-            carrier.count_pin_avoided(PinReason::Monitor);
+        let initializes = awaits_class || thread.initializations.get() != 0;
+        if initializes || uses_monitor {
+            let reason = if initializes { PinReason::ClassInit } else { PinReason::Monitor };
+            carrier.count_pin_avoided(reason);
+            pin_sites::count_avoided(cx, reason);
         }
     }
     Some(outcome)
@@ -84,10 +85,14 @@ fn stay(cx: &mut Context, reason: PinReason) {
         (Suspension::Yield, _) => {
             if carrier.is_some() {
                 scheduler().count_pin(reason);
+                pin_sites::count_pin(cx, reason);
             }
             cx.stopped(std::thread::yield_now);
         }
         (Suspension::Wait(wait), None) => cx.stopped(|| thread.header.block(wait)),
-        (Suspension::Wait(wait), Some(carrier)) => cx.stopped(|| carrier.block_pinned(thread, wait, reason)),
+        (Suspension::Wait(wait), Some(carrier)) => {
+            let pin = pin_sites::InForce::begin(cx, reason);
+            cx.stopped(|| pin.end(carrier.block_pinned(thread, wait, reason)));
+        }
     }
 }

@@ -5,12 +5,14 @@
 //! and in loops.
 
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use weft_continuations::POLL;
+use weft_metrics::jvm::PauseKind;
 
 use super::handshake::{Flag, PAUSED};
+use super::inspection::{self, Sighting};
 use super::{Suspension, stress};
 use crate::{Context, Step};
 
@@ -115,13 +117,58 @@ pub(crate) fn request_all(requests: Requests) {
     CONTEXTS.lock().iter().filter(|cx| cx.is_running()).for_each(|cx| cx.request(requests));
 }
 
-/// Waits for any other pause to end, and begins one. The caller is not running.
-pub(crate) fn stop_the_world() {
+/// Waits for any other pause to end, and begins one. The caller is not running. Returns when the pause began.
+pub(crate) fn stop_the_world() -> Instant {
     let mut contexts = CONTEXTS.lock();
     PAUSE_ENDED.wait_while(&mut contexts, |_| is_paused());
+    begin_pause(&mut contexts, Duration::MAX).0
+}
+
+/// As [`stop_the_world`], but it waits no longer than `for_turn` for another pause, and `for_threads` for threads to
+/// stop. Those that have not are left running. `note` hears of every OS thread.
+pub(super) fn try_stop_the_world(
+    for_turn: Duration,
+    for_threads: Duration,
+    mut note: impl FnMut(Sighting),
+) -> Option<Instant> {
+    let_others_run();
+    let mut contexts = CONTEXTS.lock();
+    PAUSE_ENDED.wait_while_for(&mut contexts, |_| is_paused(), for_turn);
+    if is_paused() {
+        return None;
+    }
+    let (began, running) = begin_pause(&mut contexts, for_threads);
+    for cx in contexts.iter() {
+        // SAFETY: the context is attached. A stopped one stays as it is, and a carrier's field is set once, at its start.
+        note(unsafe {
+            match running.contains(cx) {
+                true => Sighting::Running { is_carrier: !(*cx.0).os_thread.carrier.is_null() },
+                false => Sighting::Stopped((*cx.0).thread, (*cx.0).continuation),
+            }
+        });
+    }
+    Some(began)
+}
+
+/// Returns when the pause began, and the threads that were still running after `limit`.
+fn begin_pause(contexts: &mut MutexGuard<Vec<RemoteContext>>, limit: Duration) -> (Instant, Vec<RemoteContext>) {
+    let began = Instant::now();
     PAUSED.raise();
-    while contexts.iter().filter(|cx| cx.is_running()).inspect(|cx| cx.request(Requests::PAUSE)).count() > 0 {
-        THREAD_STOPPED.wait_for(&mut contexts, PATIENCE);
+    loop {
+        let running: Vec<_> = contexts.iter().copied().filter(RemoteContext::is_running).collect();
+        if running.is_empty() || began.elapsed() >= limit {
+            inspection::record_time_to_safepoint(began.elapsed());
+            return (began, running);
+        }
+        running.iter().for_each(|cx| cx.request(Requests::PAUSE));
+        THREAD_STOPPED.wait_for(contexts, PATIENCE);
+    }
+}
+
+/// A thread that takes one pause after another must not keep the others from ever running.
+fn let_others_run() {
+    while SITTING_OUT.load(Ordering::Relaxed) > 0 && !is_paused() {
+        std::thread::sleep(PATIENCE);
     }
 }
 
@@ -183,14 +230,12 @@ impl Context {
     /// a safepoint.
     pub fn with_world_stopped<R>(&mut self, body: impl FnOnce(&mut Context) -> R) -> R {
         self.stop_running();
-        // A thread that does this in a loop must not keep the others from ever running.
-        while SITTING_OUT.load(Ordering::Relaxed) > 0 && !is_paused() {
-            std::thread::sleep(PATIENCE);
-        }
-        stop_the_world();
+        let_others_run();
+        let began = stop_the_world();
         self.gate.running.raise();
         let result = body(self);
         resume_the_world();
+        inspection::record(PauseKind::Inspection, began.elapsed());
         result
     }
 

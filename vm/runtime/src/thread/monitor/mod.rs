@@ -172,13 +172,20 @@ fn throw_not_owner(cx: &mut Context) -> Thrown {
 #[inline]
 pub fn identity_hash(cx: &mut Context, object: Ref) -> i32 {
     let seen = object.lock_word().load(Acquire);
-    let hashed = if seen & TAG_MASK == HASHED { seen } else { find_hash(cx, object, seen) };
+    let hashed = if seen & TAG_MASK == HASHED { seen } else { find_hash(&mut cx.os_thread.hash_state, object, seen) };
+    (hashed >> TAG_BITS) as i32
+}
+
+/// As [`identity_hash`], for an OS thread that holds a pause and has no context.
+pub fn identity_hash_in_pause(object: Ref) -> i32 {
+    static STATE: parking_lot::Mutex<u32> = parking_lot::Mutex::new(0x2545_f491);
+    let seen = object.lock_word().load(Acquire);
+    let hashed = if seen & TAG_MASK == HASHED { seen } else { find_hash(&mut STATE.lock(), object, seen) };
     (hashed >> TAG_BITS) as i32
 }
 
 /// The word of the object as hashed and not locked.
-fn find_hash(cx: &mut Context, object: Ref, seen: u32) -> u32 {
-    let state = &mut cx.os_thread.hash_state;
+fn find_hash(state: &mut u32, object: Ref, seen: u32) -> u32 {
     *state ^= *state << 13;
     *state ^= *state >> 17;
     *state ^= *state << 5;

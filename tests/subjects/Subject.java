@@ -1,0 +1,194 @@
+import com.sun.management.HotSpotDiagnosticMXBean;
+import java.lang.management.ManagementFactory;
+import java.util.concurrent.*;
+import java.util.concurrent.locks.*;
+
+/** `Subject CASE` brings its threads into a known state, prints `ready`, and stays so until its input ends. */
+public class Subject {
+    interface Task { void run() throws Exception; }
+
+    static final String HOSTILE = "<img src=x onerror=alert(1)></script>\"\\\n\u001b[2J\u202e\ud800weft_deadlocked_threads 99";
+
+    public static void main(String[] args) throws Exception {
+        switch (args[0]) {
+            case "counts" -> counts();
+            case "hog" -> hog();
+            case "sites" -> start("explorer", () -> explore(new Object(), 10)).join();
+            case "storm" -> storm();
+            case "wedged" -> wedged();
+            case "deadlocks" -> deadlocks();
+            case "crowd" -> crowd(Integer.parseInt(args[1]));
+            case "containers" -> containers(args[1]);
+            default -> throw new IllegalArgumentException(args[0]);
+        }
+        System.out.println("ready");
+        System.in.read();
+        Runtime.getRuntime().halt(0);
+    }
+
+    static Runnable unchecked(Task task) {
+        return () -> {
+            try {
+                task.run();
+            } catch (Exception failure) {
+                failure.printStackTrace();
+                Runtime.getRuntime().halt(1);
+            }
+        };
+    }
+
+    static Thread start(String name, Task task) {
+        return Thread.ofVirtual().name(name).start(unchecked(task));
+    }
+
+    static Thread await(Thread thread, Thread.State state) throws InterruptedException {
+        while (thread.getState() != state) Thread.sleep(1);
+        return thread;
+    }
+
+    static void parkForEver() {
+        while (true) LockSupport.park();
+    }
+
+    static void nap() throws InterruptedException {
+        Thread.sleep(200);
+    }
+
+    static void napInMonitor(Object lock) throws InterruptedException {
+        synchronized (lock) {
+            nap();
+        }
+    }
+
+    static void parkInMonitor(Object lock) {
+        synchronized (lock) {
+            parkForEver();
+        }
+    }
+
+    /** 100 yields and 50 parked threads. Inside monitors, 7 naps and 3 more parked threads. */
+    static void counts() throws Exception {
+        start("yielder", () -> { for (int i = 0; i < 100; i++) Thread.yield(); }).join();
+        for (int i = 0; i < 50; i++) await(start("idler", Subject::parkForEver), Thread.State.WAITING);
+        Thread[] nappers = new Thread[7];
+        for (int i = 0; i < nappers.length; i++) nappers[i] = start("napper", () -> napInMonitor(new Object()));
+        for (Thread napper : nappers) napper.join();
+        for (int i = 0; i < 3; i++) await(start(HOSTILE, () -> parkInMonitor(new Object())), Thread.State.WAITING);
+    }
+
+    /** A thread starts another, and then keeps the carrier for 100 ms. */
+    static void hog() throws Exception {
+        Thread victim = Thread.ofVirtual().unstarted(() -> {});
+        start("hog", () -> {
+            victim.start();
+            for (long end = System.nanoTime() + 100_000_000; System.nanoTime() < end; ) Thread.onSpinWait();
+        }).join();
+        victim.join();
+    }
+
+    /** Yields in a monitor with each of 2 to the power of `depth` stacks. */
+    static void explore(Object lock, int depth) {
+        if (depth == 0) {
+            synchronized (lock) {
+                Thread.yield();
+            }
+            return;
+        }
+        explore(lock, depth - 1);
+        explore(lock, depth - 1);
+    }
+
+    /** 200,000 yields, far below a frame that holds a monitor. */
+    static void storm() throws Exception {
+        start("stormer", () -> {
+            synchronized (Subject.class) {
+                yieldAtDepth(100);
+            }
+        }).join();
+    }
+
+    static void yieldAtDepth(int depth) {
+        if (depth > 0) yieldAtDepth(depth - 1);
+        else for (int i = 0; i < 200_000; i++) Thread.yield();
+    }
+
+    /** Two threads pin for ever, and a third wants a carrier. */
+    static void wedged() throws Exception {
+        for (int i = 0; i < 2; i++) await(start("wedge", () -> parkInMonitor(new Object())), Thread.State.WAITING);
+        start("late", () -> {});
+    }
+
+    static class Left {}
+    static class Right {}
+
+    static void meet(CountDownLatch meeting) {
+        meeting.countDown();
+        while (meeting.getCount() > 0) Thread.yield();
+    }
+
+    static void lockBoth(Object first, Object second, CountDownLatch meeting) {
+        synchronized (first) {
+            meet(meeting);
+            synchronized (second) {
+                throw new AssertionError();
+            }
+        }
+    }
+
+    static final CountDownLatch INITIALIZERS = new CountDownLatch(2);
+
+    static class Hen {
+        static { meet(INITIALIZERS); new Egg(); }
+    }
+
+    static class Egg {
+        static { meet(INITIALIZERS); new Hen(); }
+    }
+
+    /** Three cycles of two. Beside them: a thread that queues behind one, and a cycle that a timeout will end. */
+    static void deadlocks() throws Exception {
+        Object left = new Left(), right = new Right(), monitor = new Object();
+        CountDownLatch first = new CountDownLatch(2), second = new CountDownLatch(2), third = new CountDownLatch(2);
+        Thread one = start("left first", () -> lockBoth(left, right, first));
+        await(start(HOSTILE, () -> lockBoth(right, left, first)), Thread.State.BLOCKED);
+        await(one, Thread.State.BLOCKED);
+        await(start("bystander", () -> { synchronized (left) { throw new AssertionError(); } }), Thread.State.BLOCKED);
+
+        Lock lock = new ReentrantLock();
+        one = start("lock first", () -> { lock.lock(); meet(second); synchronized (monitor) { throw new AssertionError(); } });
+        Runnable other = () -> { synchronized (monitor) { meet(second); lock.lock(); } };
+        await(Thread.ofPlatform().name("monitor first").start(other), Thread.State.WAITING);
+        await(one, Thread.State.BLOCKED);
+
+        Lock a = new ReentrantLock(), b = new ReentrantLock();
+        one = start("patient", () -> { a.lock(); meet(third); b.lock(); });
+        await(start("impatient", () -> { b.lock(); meet(third); a.tryLock(1, TimeUnit.HOURS); }), Thread.State.TIMED_WAITING);
+        await(one, Thread.State.WAITING);
+
+        start("hen", Hen::new);
+        start("egg", Egg::new);
+    }
+
+    static void crowd(int size) throws Exception {
+        Thread[] threads = new Thread[size];
+        for (int i = 0; i < size; i++) threads[i] = start("one of many", Subject::parkForEver);
+        for (Thread thread : threads) await(thread, Thread.State.WAITING);
+    }
+
+    /** Threads in containers and in each kind of wait, which the JDK then dumps to `file`. */
+    static void containers(String file) throws Exception {
+        var known = new LinkedBlockingQueue<Thread>();
+        Object held = new Left(), signal = new Right();
+        var virtual = Executors.newThreadPerTaskExecutor(Thread.ofVirtual().name("known-", 0).factory());
+        var pooled = Executors.newFixedThreadPool(1, Thread.ofPlatform().name("known-pooled").factory());
+        virtual.execute(() -> { known.add(Thread.currentThread()); parkInMonitor(held); });
+        await(known.take(), Thread.State.WAITING);
+        virtual.execute(() -> { known.add(Thread.currentThread()); parkInMonitor(held); });
+        await(known.take(), Thread.State.BLOCKED);
+        pooled.execute(unchecked(() -> { known.add(Thread.currentThread()); synchronized (signal) { signal.wait(); } }));
+        await(known.take(), Thread.State.WAITING);
+        await(start("known-" + HOSTILE.substring(0, 42), () -> new CountDownLatch(1).await()), Thread.State.WAITING);
+        var diagnostics = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
+        diagnostics.dumpThreads(file, HotSpotDiagnosticMXBean.ThreadDumpFormat.JSON);
+    }
+}

@@ -1,0 +1,26 @@
+//! `VirtualThreadSchedulerMXBean`, which would otherwise tell of a `ForkJoinPool` that runs nothing.
+
+use weft_runtime::metrics::CarrierCounts;
+use weft_runtime::thread::scheduler;
+use weft_runtime::{Context, Exception, Ref, Result, leaf, native};
+
+use crate::table::{Table, table};
+
+pub(super) const TABLE: Table = table! {
+    "com/sun/management/internal/VirtualThreadSchedulerImpls$VirtualThreadSchedulerImpl" {
+        "getParallelism" => leaf!(|_: &mut Context| scheduler().config().carriers.get() as i32),
+        "setParallelism" => native!(set_parallelism),
+        "getPoolSize" => leaf!(pool_size),
+        "getMountedVirtualThreadCount" => leaf!(|_: &mut Context| scheduler().snapshot().threads.running as i32),
+        "getQueuedVirtualThreadCount" => leaf!(|_: &mut Context| scheduler().snapshot().threads.runnable as i64),
+    }
+};
+
+fn pool_size(_: &mut Context) -> i32 {
+    let CarrierCounts { busy, idle, blocked } = scheduler().snapshot().carriers;
+    (busy + idle + blocked) as i32
+}
+
+fn set_parallelism(cx: &mut Context, _: Ref, _size: i32) -> Result<()> {
+    Err(cx.throw(Exception::UnsupportedOperation, "weft's parallelism is fixed at its start, by --carriers"))
+}

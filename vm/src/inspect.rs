@@ -1,0 +1,43 @@
+//! What the endpoints may ask, at any time and from any OS thread that runs no Java.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use weft_metrics::{Probes, Snapshot};
+use weft_natives::diagnosis;
+use weft_runtime::thread::pin_sites;
+
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+
+/// Call it before [`run`](crate::run), which then looks for deadlocks in the background. Until the VM has started,
+/// every answer is empty.
+pub fn probes() -> Probes {
+    IS_WATCHED.store(true, Ordering::Relaxed);
+    Probes {
+        snapshot: || once_started(snapshot).unwrap_or_default(),
+        pins: pin_sites::report,
+        threads: || once_started(diagnosis::summary).unwrap_or_default(),
+        dump: |sink| once_started(|| diagnosis::dump(sink)).unwrap_or(Ok(())),
+    }
+}
+
+/// The runtime has started.
+pub(crate) fn begin() -> io::Result<()> {
+    HAS_STARTED.store(true, Ordering::Release);
+    weft_natives::dump_threads_on_quit();
+    if IS_WATCHED.load(Ordering::Relaxed) { diagnosis::watch_for_deadlocks() } else { Ok(()) }
+}
+
+fn once_started<R>(probe: impl FnOnce() -> R) -> Option<R> {
+    HAS_STARTED.load(Ordering::Acquire).then(probe)
+}
+
+fn snapshot() -> Snapshot {
+    let code = weft_jit::statistics();
+    Snapshot {
+        compiled_methods: code.compiled_methods as u64,
+        deoptimizations: code.deoptimizations,
+        ..diagnosis::snapshot()
+    }
+}
