@@ -47,7 +47,13 @@ impl Carrier {
     fn serve_lane<R: Runner>(&self, lane: &'static Lane, runner: &mut R) {
         // SAFETY: the crew has just given the lane to this carrier, which begins stepped in.
         let mut holder = unsafe { lane.hold(self.scheduler) };
-        let mut task = holder.first_task(&mut |sleep| runner.blocking(sleep));
+        let rest = |runner: &mut R, sleep: &mut dyn FnMut()| {
+            lane.busy.stop(Time::now());
+            runner.blocking(sleep);
+            lane.busy.start(Time::now());
+        };
+        lane.busy.start(Time::now());
+        let mut task = holder.first_task(&mut |sleep| rest(runner, sleep));
         loop {
             let mounted = holder.mount(task);
             self.step_out(holder);
@@ -58,7 +64,7 @@ impl Carrier {
                 None => return self.scheduler.unmount_off_lane(lane, task, outcome, mounted),
             };
             holder.unmount(task, outcome, mounted);
-            task = holder.next_task().unwrap_or_else(|| holder.find_task(&mut |sleep| runner.blocking(sleep)));
+            task = holder.next_task().unwrap_or_else(|| holder.find_task(&mut |sleep| rest(runner, sleep)));
         }
     }
 

@@ -278,6 +278,10 @@ impl Holder<'_> {
         let now = Time::now();
         self.lane.front.chores_due.store(false, Relaxed);
         self.note_pace(now);
+        if self.is_surplus() {
+            self.give_tasks_away();
+            return None;
+        }
         self.scheduler.queues.take_injected(&self.own.queue);
         self.expire_timers(now);
         if now.nanos_since(self.own.last_poll) >= POLL_INTERVAL_NANOS {

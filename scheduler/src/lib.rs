@@ -38,6 +38,7 @@
 //! - `queues`: the run queues. `brood`: new tasks that run in their parent's turn.
 //!   `idle`: which lanes sleep and which search.
 //! - `timers`: a lane's timer wheel. `poller`: its `epoll` instance. `sockets`: the readiness of each descriptor.
+//! - `standby`: lanes beyond the parallelism.
 //! - `watchdog`: ends time slices and relieves stuck carriers. `tenure`: how a lane is taken from its holder.
 //!   `crew`: the carriers' threads.
 //! - `sync`: every primitive that the protocols use, which the unit tests swap for loom's. `models`: those
@@ -58,6 +59,7 @@ mod queues;
 mod scheduler;
 mod search;
 mod sockets;
+mod standby;
 mod sync;
 mod tenure;
 mod timers;

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::RawFd;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
@@ -33,6 +33,8 @@ pub struct Scheduler {
     pub(crate) off_lane: SharedRecorder,
     /// Written by the watchdog.
     pub(crate) stalled_nanos: AtomicU64,
+    pub(crate) parallelism: AtomicUsize,
+    pub(crate) standing_by: AtomicUsize,
     watchdog: OnceLock<Thread>,
     sockets_registered: AtomicU32,
     /// The cores that carriers are bound to. Empty if they are not.
@@ -71,6 +73,8 @@ impl Scheduler {
             pins: Pins::default(),
             off_lane: SharedRecorder::default(),
             stalled_nanos: AtomicU64::new(0),
+            parallelism: AtomicUsize::new(count),
+            standing_by: AtomicUsize::new(0),
             watchdog: OnceLock::new(),
             sockets_registered: AtomicU32::new(0),
         }));
@@ -111,7 +115,7 @@ impl Scheduler {
     pub fn wait_ready(&'static self, fd: RawFd, interest: Interest, task: impl Task) -> io::Result<Readiness> {
         self.sockets.get_or_create(fd)?.wait_ready(fd, interest, task.header(), |token| {
             // A task is woken on its socket's lane, so dealing the sockets out spreads the load with no stealing.
-            let lane = LaneId(self.sockets_registered.fetch_add(1, Relaxed) % self.lanes.len() as u32);
+            let lane = LaneId(self.sockets_registered.fetch_add(1, Relaxed) % self.parallelism() as u32);
             self.lane(lane).poller.register(fd, token)?;
             self.open(lane);
             Ok(lane)
@@ -170,7 +174,7 @@ impl Scheduler {
         let holders = roster.holders.iter().flatten();
         let running = holders.clone().filter(|member| member.post.tenure.is_out()).count() + roster.relieved.len();
         let unopened = self.lanes.iter().filter(|lane| !lane.is_opened.load(Relaxed)).count();
-        let asleep = self.queues.idle.sleeping().saturating_sub(unopened);
+        let asleep = self.lanes_at_rest().saturating_sub(unopened);
         let carriers = CarrierCounts {
             busy: holders.count().saturating_sub(asleep) as u64,
             idle: (asleep + roster.spares.len()) as u64,

@@ -54,7 +54,6 @@ impl Holder<'_> {
     pub(crate) fn first_task(&mut self, blocking: Blocking) -> TaskRef {
         self.wake_up();
         self.release_brood();
-        self.lane.busy.start(Time::now());
         // A lane that has just been opened may count as a searcher, and only a search ends that.
         let at_hand = if self.own.search.is_searching { None } else { self.next_task() };
         at_hand.unwrap_or_else(|| self.find_task(blocking))
@@ -66,11 +65,21 @@ impl Holder<'_> {
         self.own.unmounted = Stamp::NONE;
         self.release_brood();
         let task = loop {
+            if self.is_surplus() {
+                self.end_search();
+                self.stand_by(blocking);
+            }
             if let Some(task) = self.search() {
                 break task;
             }
             self.sleep(blocking);
         };
+        self.end_search();
+        task
+    }
+
+    #[inline]
+    fn end_search(&mut self) {
         let queues = &self.scheduler.queues;
         if std::mem::take(&mut self.own.search.is_sentry) {
             queues.idle.resign_as_sentry();
@@ -80,7 +89,6 @@ impl Holder<'_> {
         } else if !self.own.queue.is_empty() {
             self.scheduler.rouse_searcher();
         }
-        task
     }
 
     fn search(&mut self) -> Option<TaskRef> {
@@ -164,12 +172,10 @@ impl Holder<'_> {
         if has_slept {
             let nap_end = if search.is_sentry { Time::now() + SENTRY_NAP } else { Time::NEVER };
             let deadline = lane.timers.next_due().min(nap_end);
-            lane.busy.stop(Time::now());
             blocking(&mut || driver.sleep(deadline));
         }
         self.wake_up();
         let now = Time::now();
-        lane.busy.start(now);
         self.note_pace(now);
         if has_slept {
             for event in driver.events() {

@@ -65,7 +65,7 @@ impl Watchdog {
         let half_slice = scheduler.config.time_slice.map_or(LONGEST_TICK, |slice| slice / 2);
         let usual_tick = half_slice.clamp(SHORTEST_TICK, LONGEST_TICK);
         loop {
-            while scheduler.queues.idle.sleeping() == scheduler.lanes.len() && scheduler.crew.lock().vacant.is_empty() {
+            while scheduler.lanes_at_rest() == scheduler.lanes.len() && scheduler.crew.lock().vacant.is_empty() {
                 scheduler.stalled_nanos.store(0, Relaxed);
                 thread::park();
                 self.last_progress = Time::now();

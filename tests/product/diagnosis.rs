@@ -24,6 +24,7 @@ pub fn trials() -> Vec<Trial> {
         deadlocks_of_pinned_and_compiled_threads_are_named,
         a_crowd_is_one_group_and_all_in_the_dump,
         the_dump_agrees_with_the_jdks,
+        the_schedulers_bean_sets_how_many_threads_run,
     ]
 }
 
@@ -224,4 +225,9 @@ fn the_dump_agrees_with_the_jdks() {
     assert_eq!(jdks.len(), 4);
     assert_eq!(jdks["known-0"].1["monitorsOwned"][0]["locks"][0], jdks["known-1"].1["blockedOn"]);
     assert!(jdks["known-pooled"].1["waitingOn"].as_str().unwrap().starts_with("Subject$Right@"));
+}
+
+fn the_schedulers_bean_sets_how_many_threads_run() {
+    let subject = Watched::subject(&["--carriers=3", "--max-carriers=3", "--time-slice=off"], &["parallelism"]);
+    subject.scrape_with(&[(r#"weft_carriers{state="idle"}"#, 3.0), ("weft_virtual_threads_started_total", 132.0)]);
 }

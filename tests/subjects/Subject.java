@@ -1,7 +1,9 @@
 import com.sun.management.HotSpotDiagnosticMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.concurrent.*;
+import java.util.concurrent.atomic.*;
 import java.util.concurrent.locks.*;
+import jdk.management.VirtualThreadSchedulerMXBean;
 
 /** `Subject CASE` brings its threads into a known state, prints `ready`, and stays so until its input ends. */
 public class Subject {
@@ -19,6 +21,7 @@ public class Subject {
             case "deadlocks" -> deadlocks();
             case "crowd" -> crowd(Integer.parseInt(args[1]));
             case "containers" -> containers(args[1]);
+            case "parallelism" -> parallelism();
             default -> throw new IllegalArgumentException(args[0]);
         }
         System.out.println("ready");
@@ -167,6 +170,44 @@ public class Subject {
 
         start("hen", Hen::new);
         start("egg", Egg::new);
+    }
+
+    /** Three threads spin. Waits until the scheduler's bean shows `mounted` of them running and the rest queued. */
+    static void spinThree(VirtualThreadSchedulerMXBean bean, int mounted) throws Exception {
+        var stop = new AtomicBoolean();
+        var running = new AtomicInteger();
+        Thread[] threads = new Thread[3];
+        for (int i = 0; i < threads.length; i++) {
+            threads[i] = start("spinner", () -> { for (running.incrementAndGet(); !stop.get(); ) Thread.onSpinWait(); });
+        }
+        while (running.get() < mounted || bean.getMountedVirtualThreadCount() < mounted) Thread.sleep(1);
+        Thread.sleep(50);
+        long queued = bean.getQueuedVirtualThreadCount();
+        if (running.get() != mounted || queued != 3 - mounted) throw new AssertionError(running + " running: " + bean);
+        stop.set(true);
+        for (Thread thread : threads) thread.join();
+    }
+
+    /** With three carriers, no spares and no preemption. */
+    static void parallelism() throws Exception {
+        var bean = ManagementFactory.getPlatformMXBean(VirtualThreadSchedulerMXBean.class);
+        for (int size : new int[] {3, 1, 2, 3}) {
+            // Their timers are on every carrier, and must fire on one that then stands by.
+            Thread[] nappers = new Thread[30];
+            for (int i = 0; i < nappers.length; i++) nappers[i] = start("napper", Subject::nap);
+            bean.setParallelism(size);
+            for (Thread napper : nappers) napper.join();
+            if (bean.getParallelism() != size) throw new AssertionError(bean);
+            spinThree(bean, size);
+        }
+        for (int size : new int[] {-1, 0, 4}) {
+            try {
+                bean.setParallelism(size);
+                throw new AssertionError(size);
+            } catch (IllegalArgumentException expected) {
+                if (bean.getParallelism() != 3 || bean.getPoolSize() < 3) throw new AssertionError(bean);
+            }
+        }
     }
 
     static void crowd(int size) throws Exception {

@@ -1,5 +1,7 @@
 //! `VirtualThreadSchedulerMXBean`, which would otherwise tell of a `ForkJoinPool` that runs nothing.
 
+use std::num::NonZeroUsize;
+
 use weft_runtime::metrics::CarrierCounts;
 use weft_runtime::thread::scheduler;
 use weft_runtime::{Context, Exception, Ref, Result, leaf, native};
@@ -8,7 +10,7 @@ use crate::table::{Table, table};
 
 pub(super) const TABLE: Table = table! {
     "com/sun/management/internal/VirtualThreadSchedulerImpls$VirtualThreadSchedulerImpl" {
-        "getParallelism" => leaf!(|_: &mut Context| scheduler().config().carriers.get() as i32),
+        "getParallelism" => leaf!(|_: &mut Context| scheduler().parallelism() as i32),
         "setParallelism" => native!(set_parallelism),
         "getPoolSize" => leaf!(pool_size),
         "getMountedVirtualThreadCount" => leaf!(|_: &mut Context| scheduler().snapshot().threads.running as i32),
@@ -21,6 +23,10 @@ fn pool_size(_: &mut Context) -> i32 {
     (busy + idle + blocked) as i32
 }
 
-fn set_parallelism(cx: &mut Context, _: Ref, _size: i32) -> Result<()> {
-    Err(cx.throw(Exception::UnsupportedOperation, "weft's parallelism is fixed at its start, by --carriers"))
+fn set_parallelism(cx: &mut Context, _: Ref, size: i32) -> Result<()> {
+    if usize::try_from(size).ok().and_then(NonZeroUsize::new).is_some_and(|size| scheduler().set_parallelism(size)) {
+        return Ok(());
+    }
+    let most = scheduler().config().carriers;
+    Err(cx.throw(Exception::IllegalArgument, format!("the parallelism must be from 1 to {most} (--carriers)")))
 }

@@ -1,0 +1,72 @@
+//! Running fewer tasks at once than there are lanes.
+//!
+//! A lane beyond the parallelism *stands by*. It runs no task, and `Idle` counts it as busy, so nobody rouses it for
+//! one. It still drives the timers and sockets that it has, and passes their tasks on.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::lane::Holder;
+use crate::search::Blocking;
+use crate::{Scheduler, Time};
+
+impl Scheduler {
+    /// How many tasks may run at once.
+    pub fn parallelism(&self) -> usize {
+        self.parallelism.load(Relaxed)
+    }
+
+    /// Returns false, and changes nothing, if that is more than [`Config::carriers`](crate::Config::carriers). A task
+    /// that is running goes on until it stops or is preempted.
+    pub fn set_parallelism(&self, parallelism: NonZeroUsize) -> bool {
+        if parallelism > self.config.carriers {
+            return false;
+        }
+        self.parallelism.store(parallelism.get(), Relaxed);
+        for lane in &self.lanes {
+            lane.front.chores_due.store(true, Relaxed);
+            lane.poller.wake();
+        }
+        true
+    }
+
+    /// The lanes that sleep, whether for want of work or on standby.
+    pub(crate) fn lanes_at_rest(&self) -> usize {
+        self.queues.idle.sleeping() + self.standing_by.load(Relaxed)
+    }
+}
+
+impl Holder<'_> {
+    pub(crate) fn is_surplus(&self) -> bool {
+        self.lane.id.index() >= self.scheduler.parallelism()
+    }
+
+    /// Leaves the lane with no task.
+    #[cold]
+    pub(crate) fn give_tasks_away(&mut self) {
+        self.release_brood();
+        while let Some(task) = self.lane.front.run_next.take().or_else(|| self.own.queue.pop()) {
+            self.scheduler.rouse(self.scheduler.queues.inject(task));
+        }
+    }
+
+    /// Returns when the lane is wanted again. It is neither asleep nor searching.
+    #[cold]
+    pub(crate) fn stand_by(&mut self, blocking: Blocking) {
+        let (scheduler, lane) = (self.scheduler, self.lane);
+        self.give_tasks_away();
+        scheduler.standing_by.fetch_add(1, Relaxed);
+        // The watchdog may take a wake-up out of the poller, so the reason to sleep is read under its lock.
+        let mut driver = lane.poller.drive();
+        while self.is_surplus() {
+            blocking(&mut || driver.sleep(lane.timers.next_due()));
+            let now = Time::now();
+            lane.timers.expire(now, |task, due| scheduler.wake_for_event(task, due));
+            for event in driver.events() {
+                scheduler.sockets.deliver(&event, |task| scheduler.wake_for_event(task, now));
+            }
+        }
+        scheduler.standing_by.fetch_sub(1, Relaxed);
+        scheduler.rouse_watchdog();
+    }
+}
