@@ -21,6 +21,11 @@ pub enum Body {
     Abstract,
     /// Rust, with a frame that holds the arguments. See [`native!`](crate::native).
     Native(fn(&mut Context) -> Step),
+    /// The same, unless `attempt` takes the call with no frame. See [`frameless!`](crate::frameless).
+    Frameless {
+        attempt: fn(&mut Context) -> Option<Step>,
+        native: fn(&mut Context) -> Step,
+    },
     /// Rust that never collects, throws, blocks or walks the stack. See [`leaf!`](crate::leaf).
     Leaf(fn(&mut Context, &[Slot]) -> Slot),
     /// `invokeBasic` or a `linkTo` method: picks the real callee from `Port::arguments`, and has no frame.

@@ -152,6 +152,11 @@ fn invoke(cx: &mut Context, method: &'static Method) -> Step {
     match method.body {
         Body::Bytecode if method.count_call() && vm().method_is_hot(cx, method) => return Step::Call(method),
         Body::Bytecode | Body::Native(_) => {}
+        Body::Frameless { attempt, .. } => {
+            if let Some(step) = attempt(cx) {
+                return step;
+            }
+        }
         Body::Leaf(leaf) => {
             let arguments = cx.arguments().as_ptr();
             // SAFETY: a leaf calls no Java code, so nothing overwrites the arguments while it reads them.
@@ -206,7 +211,7 @@ fn invoke_synchronized(cx: &mut Context, frame: MethodFrame) -> Step {
 #[inline]
 fn start(cx: &mut Context, method: &'static Method) -> Step {
     match method.body {
-        Body::Native(native) => native(cx),
+        Body::Native(native) | Body::Frameless { native, .. } => native(cx),
         _ if cx.is_polled() => safepoint::poll(cx),
         _ => (vm().interpret)(cx, Slot::VOID),
     }

@@ -149,15 +149,38 @@ macro_rules! functions {
 
 functions!(A B C D E F G H I J);
 
+/// Calls a native method's function with the arguments in its frame.
+#[inline(always)]
+pub fn apply_to_frame<Arguments, R: Completion>(function: impl Function<Arguments, R>, cx: &mut Context) -> Step {
+    let frame = cx.method_frame();
+    function.apply(cx, |index| frame.slot(index)).into_step()
+}
+
 /// The [`Body`] of a method that is this Rust function. Trailing Java arguments may be left out.
 #[macro_export]
 macro_rules! native {
     ($function:expr) => {
-        $crate::Body::Native(|cx| {
-            let frame = cx.method_frame();
-            let result = $crate::execution::native::Function::apply($function, cx, |index| frame.slot(index));
-            $crate::execution::native::Completion::into_step(result)
-        })
+        $crate::Body::Native(|cx| $crate::execution::native::apply_to_frame($function, cx))
+    };
+}
+
+/// As [`native!`](crate::native), but a call for which `applies` holds, given the context and the first argument, gets no
+/// frame. That is quicker and keeps a waiting thread's stack small, and the method is missing from stack traces. Such a
+/// call cannot [run the original](Context::run_original).
+#[macro_export]
+macro_rules! frameless {
+    ($applies:expr, $function:expr) => {
+        $crate::Body::Frameless {
+            native: |cx| $crate::execution::native::apply_to_frame($function, cx),
+            attempt: |cx| {
+                let applies: fn(&$crate::Context, $crate::Slot) -> bool = $applies;
+                applies(cx, cx.arguments()[0]).then(|| {
+                    let arguments: [$crate::Slot; 8] = std::array::from_fn(|index| cx.arguments()[index]);
+                    let result = $crate::execution::native::Function::apply($function, cx, |index| arguments[index]);
+                    $crate::execution::native::Completion::into_step(result)
+                })
+            },
+        }
     };
 }
 
