@@ -29,6 +29,12 @@ public class ContinuationEdges {
         bindingsAfterOverflow();
         many();
         abandoned();
+        new Continuation(OUTER, () -> new Continuation(INNER, () -> {
+            String kept = "kept" + args.length;
+            for (int i = 0; i < 3; i++) System.gc();
+            System.out.println("running with no other reference: " + kept + ", " + Arrays.stream(new Throwable().getStackTrace())
+                    .filter(frame -> frame.getMethodName().equals("run")).count() + " runs");
+        }).run()).run();
         Thread.ofVirtual().start(ContinuationEdges::inVirtualThread).join();
     }
 

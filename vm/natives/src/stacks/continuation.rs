@@ -1,7 +1,7 @@
 //! `jdk.internal.vm.Continuation`.
 //!
-//! `run` and `yield` are replaced whole, so each is one switch of stacks, through however many nested scopes. The frame
-//! of `run` waits on the parent's stack, and that of `yield` on the continuation's.
+//! `run` and `yield` are replaced whole, so each is one switch of stacks, through however many nested scopes. Neither
+//! has a frame: a switch goes straight from the caller of one to the caller of the other.
 //!
 //! The object's `mounted` is the lock on its record. A continuation that is suspended inside another stays mounted,
 //! and the two are linked by `parent` and `child`.
@@ -16,8 +16,8 @@ use weft_runtime::metrics::PinReason;
 use weft_runtime::options::Monitors;
 use weft_runtime::thread::scheduler;
 use weft_runtime::{
-    Context, Continuation, Exception, Local, Ref, Result, Slot, Step, Thrown, arguments, class_of, known_class,
-    known_method, leaf, native, vm,
+    Context, Continuation, Exception, Local, Ref, Result, Slot, Step, Thrown, arguments, class_of, frameless,
+    known_class, known_method, leaf, native, vm,
 };
 
 use crate::table::{Table, table};
@@ -25,8 +25,8 @@ use crate::table::{Table, table};
 pub(super) const TABLE: Table = table! {
     "jdk/internal/vm/Continuation" {
         "registerNatives" => leaf!(|_: &mut Context| ()),
-        "run" => native!(run),
-        "yield" => native!(yield_to),
+        "run" => frameless!(|_, _| true, run),
+        "yield" => frameless!(|_, _| true, yield_to),
         "getCurrentContinuation" => leaf!(current_in_scope),
         "wrapWalk" => native!(wrap_walk),
         "pin" => leaf!(pin),
@@ -103,7 +103,7 @@ fn current_in_scope(cx: &mut Context, scope: Ref) -> Ref {
     enclosing(cx.continuation(), scope).map_or(Ref::NULL, Continuation::object)
 }
 
-#[inline]
+#[inline(always)]
 fn run(cx: &mut Context, object: Ref) -> Result<Step> {
     if !try_mount(object) {
         return Err(already_mounted(cx));
@@ -151,6 +151,7 @@ fn enter(
     Ok(())
 }
 
+#[inline(never)]
 fn start(cx: &mut Context, object: Ref) -> Result<Step> {
     if DONE.get(object) {
         unmount(object);

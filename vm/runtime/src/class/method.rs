@@ -148,6 +148,7 @@ impl Method {
     }
 
     /// Whether a loaded class overrides this method of a class. It is set before that class can have an instance.
+    #[inline]
     pub fn is_overridden(&self) -> bool {
         self.overridden.load(Ordering::Acquire)
     }

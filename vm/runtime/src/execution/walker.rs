@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use weft_classfile::{Bci, Kind};
+use weft_classfile::{Bci, Kind, symbol};
 use weft_continuations::{FrameLink, Stack, stubs};
 use weft_heap::Ref;
 
@@ -140,7 +140,7 @@ impl Iterator for Activations {
             }
             let Some(frame) = self.frames.next() else {
                 *self = Self::of(continuation.parent().filter(|_| !continuation.is_guest.get())?);
-                continue;
+                return Some(Activation::of_run(self.continuation));
             };
             match frame.kind {
                 FrameKind::Compiled(compiled, site) => self.inlined = Some((frame, compiled, site.scope)),
@@ -154,6 +154,14 @@ impl Iterator for Activations {
 }
 
 impl Activation {
+    /// The call of `Continuation.run` on top of `parent`, which has no frame.
+    fn of_run(parent: &'static Continuation) -> Self {
+        let run =
+            crate::known_class!("jdk/internal/vm/Continuation").get().declared_method(symbol!("run"), symbol!("()V"));
+        let frame = Frame { fp: ptr::null_mut(), kind: FrameKind::Host(HostFrame::Entry) };
+        Self { method: run.expect("a continuation is running"), bci: None, frame, continuation: parent }
+    }
+
     pub fn is_in(&self, continuation: &Continuation) -> bool {
         ptr::eq(self.continuation, continuation)
     }

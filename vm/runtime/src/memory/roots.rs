@@ -55,6 +55,9 @@ impl Hooks for Runtime {
         match collection {
             Collection::Nursery => scan_stacks(share.of(&remembered), |continuation| continuation, visit),
             Collection::Full => {
+                if share.index == 0 {
+                    continuation::for_each_mounted(visit);
+                }
                 share.of(&remembered).iter().filter(|it| it.is_nested()).for_each(|it| it.forget());
                 scan_stacks(share.of(Thread::all().as_slice()), |thread| &thread.root, visit);
             }

@@ -50,6 +50,8 @@ pub struct Continuation {
     /// Whether its last rest was a short one.
     is_busy: Cell<bool>,
     is_nested: bool,
+    /// Whether a nested continuation is part of a thread's stack, and so a root of the heap.
+    is_mounted: Cell<bool>,
     /// Whether it is all of a [guest](Context::set_guest), whose stack traces therefore end with it.
     pub is_guest: Cell<bool>,
     is_remembered: Cell<bool>,
@@ -88,6 +90,7 @@ impl Continuation {
             left_at: Cell::new(0),
             is_busy: Cell::new(false),
             is_nested: false,
+            is_mounted: Cell::new(false),
             is_guest: Cell::new(false),
             is_remembered: Cell::new(false),
             was_traced: Cell::new(false),
@@ -254,6 +257,7 @@ impl Context {
         unsafe { &mut *innermost.stack.get() }.grow(&mut self.stacks, room)?;
         for continuation in successors(Some(innermost), |it| it.parent()) {
             continuation.held_outside.set(self.holdings());
+            continuation.is_mounted.set(true);
         }
         outermost.is_busy.set(self.nested_switches.wrapping_sub(outermost.left_at.get()) < SHORT_REST);
         outermost.parent.set(Some(self.continuation));
@@ -271,7 +275,9 @@ impl Context {
         }
         self.nested_switches = self.nested_switches.wrapping_add(1);
         outermost.left_at.set(self.nested_switches);
-        self.switch_to(outermost.parent.take().expect("a mounted, nested continuation has a parent"));
+        let parent = outermost.parent.take().expect("a mounted, nested continuation has a parent");
+        successors(Some(self.continuation), |it| it.parent()).for_each(|it| it.is_mounted.set(false));
+        self.switch_to(parent);
         self.stress_stack();
     }
 
@@ -314,6 +320,11 @@ pub(crate) fn orphan(remembered: &mut Vec<&'static Continuation>) {
 
 pub(crate) fn take_orphaned() -> Vec<&'static Continuation> {
     std::mem::take(&mut ORPHANED.lock())
+}
+
+/// For a full collection: visits the objects of the nested continuations that threads are running.
+pub(crate) fn for_each_mounted(visit: &mut SlotVisitor<'_>) {
+    NESTED.lock().all.iter().filter(|it| it.is_mounted.get()).for_each(|it| visit(it.object.as_ptr()));
 }
 
 /// After the trace of a full collection, frees the nested continuations whose objects died.
