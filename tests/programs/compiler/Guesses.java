@@ -149,6 +149,19 @@ public class Guesses {
         return (IntUnaryOperator) MethodHandles.lookup().defineClass(bytes).getConstructor().newInstance();
     }
 
+    /** Passes its argument through a static final field, as a class file from before Java 9 may. */
+    static IntUnaryOperator withChangingFinal() throws Exception {
+        ClassDesc self = ClassDesc.of("Changing");
+        byte[] bytes = ClassFile.of().build(self, type -> type.withVersion(52, 0)
+            .withInterfaceSymbols(ClassDesc.of("java.util.function.IntUnaryOperator"))
+            .withField("value", ConstantDescs.CD_int, ClassFile.ACC_STATIC | ClassFile.ACC_FINAL)
+            .withMethodBody("<init>", ConstantDescs.MTD_void, ClassFile.ACC_PUBLIC,
+                code -> code.aload(0).invokespecial(ConstantDescs.CD_Object, "<init>", ConstantDescs.MTD_void).return_())
+            .withMethodBody("applyAsInt", MethodTypeDesc.ofDescriptor("(I)I"), ClassFile.ACC_PUBLIC,
+                code -> code.iload(1).putstatic(self, "value", ConstantDescs.CD_int).getstatic(self, "value", ConstantDescs.CD_int).ireturn()));
+        return (IntUnaryOperator) MethodHandles.lookup().defineClass(bytes).getConstructor().newInstance();
+    }
+
     /** While one thread initialises it and runs its methods hot, another must still wait. */
     static class Slow {
         static int value;
@@ -180,6 +193,7 @@ public class Guesses {
         warm("bits", Guesses::bits, 51, 52, 54, 55, 50);
         IntUnaryOperator old = withSubroutine();
         warm("subroutine", old::applyAsInt, 60, 1);
+        warm("final", withChangingFinal()::applyAsInt, 60, 1);
         System.out.println("loops " + nestedLoops());
         System.out.println("initializing " + Slow.OTHER.get());
 

@@ -151,7 +151,7 @@ public class RandomMethods {
             switch (pick(depth > 0 ? 20 : 10)) {
                 case 0, 1, 2 -> { TypeKind kind = pick(NUMBERS); number(kind, 3); code.storeLocal(kind, local(kind)); }
                 case 3 -> { node(2); code.astore(local(TypeKind.REFERENCE)); }
-                case 4 -> { node(1); number(TypeKind.INT, 2); field(Opcode.PUTFIELD, TypeKind.INT); }
+                case 4 -> { node(1); if (pick(4) == 0) code.iconst_0(); else number(TypeKind.INT, 2); field(Opcode.PUTFIELD, TypeKind.INT); }
                 case 5 -> { TypeKind kind = pick(2) == 0 ? TypeKind.LONG : TypeKind.DOUBLE; node(1); number(kind, 2); field(Opcode.PUTFIELD, kind); }
                 case 6 -> { code.aload(numbers); index(); number(TypeKind.INT, 2); code.arrayStore(element); }
                 case 7 -> {

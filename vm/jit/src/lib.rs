@@ -7,7 +7,7 @@
 //! | `graph` | the intermediate form |
 //! | `emit` | adds to a graph, and folds, numbers and forwards as it does |
 //! | `build` | bytecode to a graph, with inlining and intrinsics |
-//! | `optimize` | scalar replacement and loop-invariant motion |
+//! | `optimize` | scalar replacement, lock removal and loop-invariant motion |
 //! | `backend` | a graph to machine code with movable frames |
 //! | `world` | what the compiler may know of the running program |
 //! | `memory` | executable memory |

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::ops::Deref;
 use std::ptr;
+use std::sync::LazyLock;
 
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use weft_classfile::{AccessFlags, Bci, Constant, FieldType, Hints, Instruction, InvokeKind, Kind, Symbol};
 use weft_heap::Ref;
 use weft_runtime::class::State;
@@ -305,11 +308,27 @@ fn constancy(field: &Field) -> Constancy {
         Constancy::Mutable
     } else if field.rom.hints().contains(Hints::STABLE) {
         Constancy::Stable(field.descriptor().as_field_type().dimensions() as u8)
-    } else if field.is_trusted_final() || (field.is_final() && is_trusted) {
+    } else if (field.is_trusted_final() && !is_reassigned(field)) || (field.is_final() && is_trusted) {
         Constancy::Final
     } else {
         Constancy::Mutable
     }
+}
+
+/// Before Java 9, any method of a class could write its static final fields.
+fn is_reassigned(field: &Field) -> bool {
+    static NAMES: LazyLock<Mutex<FxHashMap<i32, Vec<Symbol>>>> = LazyLock::new(Mutex::default);
+    let Some(rom) = field.class.rom().filter(|rom| rom.version().major < 53) else { return false };
+    let written = || {
+        let others = field.class.methods().iter().filter(|method| method.name != "<clinit>");
+        let instructions = others.filter_map(|method| method.rom.code()).flat_map(|code| code.instructions());
+        let names = instructions.filter_map(|(_, decoded)| match decoded {
+            Ok(Instruction::PutStatic(index)) => Some(rom.member_ref(index)?.name),
+            _ => None,
+        });
+        names.collect()
+    };
+    NAMES.lock().entry(ClassId(field.class).address()).or_insert_with(written).contains(&field.name())
 }
 
 impl Deref for ClassId {

@@ -35,15 +35,16 @@ impl Parser<'_> {
             (b"java/lang/System", b"arraycopy") => Some(self.copy_array(method, arguments)?),
             (b"java/lang/StringUTF16", b"getChar" | b"putChar") => Some(self.access_char(arguments)),
             (b"java/lang/Class", _) => self.class_intrinsic(name, arguments),
+            (b"java/lang/Thread", b"ensureMaterializedForStackWalk")
+            | (b"java/lang/ref/Reference", b"reachabilityFence") => {
+                Some(self.emitter().emit(Op::KeepAlive, Kind::Void, arguments))
+            }
             (b"java/lang/Thread", _) => self.thread_intrinsic(name),
             (b"jdk/internal/misc/Unsafe", _) => {
                 self.unsafe_intrinsic(method, &arguments[usize::from(!method.is_static())..])
             }
             (b"java/lang/Math" | b"java/lang/StrictMath" | b"java/lang/Integer" | b"java/lang/Long", _)
             | (b"java/lang/Float" | b"java/lang/Double", _) => self.number_intrinsic(method, arguments),
-            (b"java/lang/ref/Reference", b"reachabilityFence") => {
-                Some(self.emitter().emit(Op::KeepAlive, Kind::Void, arguments))
-            }
             (b"java/lang/ref/Reference" | b"java/lang/ref/PhantomReference", b"refersTo0") => {
                 let referent = self.referent(arguments[0]);
                 Some(self.emitter().test(Test::Equal, referent, arguments[1]))
@@ -57,6 +58,7 @@ impl Parser<'_> {
                 let is_constant = self.shared.emitter.known_object(arguments[0]).is_some();
                 Some(self.emitter().int(is_constant.into()))
             }
+            (b"java/lang/invoke/MethodHandleImpl", b"profileBoolean") => Some(arguments[0]),
             (b"jdk/internal/util/Preconditions", b"checkIndex") => self.check_index(arguments[0], arguments[1]),
             _ => None,
         })

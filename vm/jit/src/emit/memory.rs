@@ -108,6 +108,9 @@ impl Emitter {
 
     /// The value is already narrowed to the kind of the place.
     pub(super) fn store(&mut self, access: Access, inputs: &[Value]) -> Value {
+        if self.stores_default(access, inputs) {
+            return self.constant(Kind::Void, 0);
+        }
         let store = self.append(Op::Store(access), Kind::Void, inputs, None);
         let (Some(region), Some(path), Order::Plain) = (Region::of(access), &mut self.path, access.order) else {
             return store;
@@ -124,6 +127,23 @@ impl Emitter {
         });
         path.memory.remember(Entry { region, object, index, value });
         store
+    }
+
+    /// Whether a store puts zero in a field that has held nothing else since its object was allocated, just before.
+    fn stores_default(&self, access: Access, inputs: &[Value]) -> bool {
+        let (Some(path), Place::Field { .. }, Order::Plain) = (&self.path, access.place, access.order) else {
+            return false;
+        };
+        let is_elsewhere = |op: &Op| match *op {
+            Op::Store(other) => {
+                Region::of(other).is_some_and(|other| Some(other) != Region::of(access)) && !op.clobbers_memory()
+            }
+            _ => !op.clobbers_memory(),
+        };
+        let mut recent = self.graph[path.block].nodes.iter().rev().take(super::CANDIDATES);
+        self.graph.bits(inputs[1]) == Some(0)
+            && self.graph[inputs[0]].is_new()
+            && recent.find(|&&node| node == inputs[0] || !is_elsewhere(&self.graph[node].op)) == Some(&inputs[0])
     }
 
     /// Records that a field holds `value`.
