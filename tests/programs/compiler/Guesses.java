@@ -125,6 +125,20 @@ public class Guesses {
         return Arrays.asList(to.clone()).toString() + new int[2][i == 80 ? -1 : i][1].length;
     }
 
+    static final MethodHandle CHOICE = MethodHandles.guardWithTest(MethodHandles.identity(boolean.class),
+        MethodHandles.dropArguments(MethodHandles.constant(int.class, 1), 0, boolean.class),
+        MethodHandles.dropArguments(MethodHandles.constant(int.class, 2), 0, boolean.class));
+    static final Class<?>[] TYPES = {String.class, int.class, Comparable.class, Object[].class, void.class, null};
+
+    static Object classes(int i) {
+        Class<?> type = TYPES[i < 50 ? i & 3 : i % 10];
+        Object array = java.lang.reflect.Array.newInstance(type, i == 60 ? -1 : i);
+        try {
+            return array.getClass().getName() + type.isInstance(i == 3 ? array : "text") + type.isAssignableFrom(TYPES[i == 70 ? 5 : i & 1])
+                + MethodHandles.lookup().lookupClass() + (int) CHOICE.invokeExact(i < 50);
+        } catch (RuntimeException e) { throw e; } catch (Throwable e) { throw new AssertionError(e); }
+    }
+
     static Object bits(int i) {
         long wide = i > 50 ? Long.MIN_VALUE >> (i - 51) : i;
         double real = i > 50 ? -0.5 * (i - 51) : i * 1.5;
@@ -190,6 +204,7 @@ public class Guesses {
         warm("overflow", Guesses::overflow, Integer.MAX_VALUE, 1000);
         warm("handles", Guesses::handles, 9, 70, 60, 1);
         warm("copies", Guesses::copies, 55, 60, 70, 80);
+        warm("classes", Guesses::classes, 52, 54, 55, 60, 70);
         warm("bits", Guesses::bits, 51, 52, 54, 55, 50);
         IntUnaryOperator old = withSubroutine();
         warm("subroutine", old::applyAsInt, 60, 1);

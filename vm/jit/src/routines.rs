@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::ptr;
 
-use weft_heap::{Placement, Ref};
+use weft_heap::{MAX_NURSERY_OBJECT_SIZE, Placement, Ref};
 use weft_runtime::thread::monitor;
-use weft_runtime::{Body, Class, Context, Method, Slot, Step, known_class, object};
+use weft_runtime::{Body, Class, Context, Method, Slot, Step, class_of, known_class, object};
 
 use crate::world::ClassId;
 
@@ -62,6 +62,24 @@ pub extern "C" fn try_clone(cx: &Context, original: Ref) -> Ref {
     is_cloneable.then(|| cx.try_allocate_copy(original)).flatten().unwrap_or(Ref::NULL)
 }
 
+/// Gives null if `Array.newInstance` must throw, collect or make the array's class.
+pub extern "C" fn try_new_array(cx: &Context, component: Ref, length: i32) -> Ref {
+    let class = (!component.is_null()).then(|| Class::from_mirror(component).existing_array_class()).flatten();
+    let is_small = (0..=MAX_NURSERY_OBJECT_SIZE as i32).contains(&length);
+    class
+        .filter(|_| is_small)
+        .and_then(|class| cx.mutator.try_new_array(&class.shape, length as u32))
+        .unwrap_or(Ref::NULL)
+}
+
+pub extern "C" fn is_instance(mirror: Ref, object: Ref) -> i32 {
+    (!object.is_null() && class_of(object).is_subtype_of(Class::from_mirror(mirror))).into()
+}
+
+pub extern "C" fn is_assignable_from(mirror: Ref, other: Ref) -> i32 {
+    Class::from_mirror(other).is_subtype_of(Class::from_mirror(mirror)).into()
+}
+
 pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
     dividend % divisor
 }
@@ -92,7 +110,7 @@ pub extern "C" fn is_usable(cx: &mut Context, class: Slot) {
 /// True for one guard in a few dozen, in an order that each OS thread repeats from run to run.
 pub extern "C" fn is_unlucky(cx: &mut Context, _: Slot) {
     thread_local! {
-        static DICE: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(0));
+        static DICE: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(0)) };
     }
     cx.port.arguments[0] = DICE.with_borrow_mut(|dice| dice.u32(..48) == 0).into();
 }

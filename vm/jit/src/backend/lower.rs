@@ -1,6 +1,7 @@
 //! The walk over a graph, and its control flow.
 
 use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::condcodes::CondCode;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, StackSlotData, StackSlotKind};
 use cranelift_codegen::isa::{CallConv, TargetIsa};
@@ -193,6 +194,13 @@ impl Lowering<'_> {
             Op::Goto => return self.lower_goto(node.block, successors[0]),
             Op::Branch => {
                 let (yes, no) = (self.block(successors[0]), self.block(successors[1]));
+                // Cranelift lays a branch's second target right after it.
+                if self.graph[successors[0]].frequency > self.graph[successors[1]].frequency
+                    && let Some(opposite) = self.opposite_of(node.inputs[0])
+                {
+                    self.builder.ins().brif(opposite, no, &[], yes, &[]);
+                    return;
+                }
                 return self.branch_on(node.inputs[0], yes, no);
             }
             Op::Switch(cases) => return self.lower_switch(node.inputs[0], cases, successors),
@@ -211,6 +219,17 @@ impl Lowering<'_> {
         match self.places[condition] {
             Place::Fixed(flag) => _ = self.builder.ins().brif(flag, yes, &[], no, &[]),
             _ => self.branch_on_type(condition, yes, no),
+        }
+    }
+
+    /// The negation of a comparison of integers or references.
+    fn opposite_of(&mut self, condition: Value) -> Option<ir::Value> {
+        let (Place::Fixed(flag), graph) = (self.places[condition], &self.builder.func.dfg) else { return None };
+        match graph.insts[graph.value_def(flag).inst()?] {
+            ir::InstructionData::IntCompare { cond, args: [left, right], .. } => {
+                Some(self.builder.ins().icmp(cond.complement(), left, right))
+            }
+            _ => None,
         }
     }
 

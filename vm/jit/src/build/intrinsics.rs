@@ -1,9 +1,9 @@
 //! Methods of the JDK that become nodes. One that declines is called like any other.
 
-use weft_classfile::Kind;
+use weft_classfile::{Hints, Kind};
 use weft_heap::ARRAY_ELEMENTS_OFFSET;
 use weft_runtime::thread::monitor;
-use weft_runtime::{Context, Continuation};
+use weft_runtime::{Context, Continuation, object};
 
 use super::Parser;
 use crate::emit::{Edge, Path};
@@ -34,7 +34,9 @@ impl Parser<'_> {
             (b"java/lang/Object", b"clone") => Some(self.clone_object(method, arguments[0])?),
             (b"java/lang/System", b"arraycopy") => Some(self.copy_array(method, arguments)?),
             (b"java/lang/StringUTF16", b"getChar" | b"putChar") => Some(self.access_char(arguments)),
-            (b"java/lang/Class", _) => self.class_intrinsic(name, arguments),
+            (b"java/lang/Class", _) => {
+                self.class_intrinsic(name, arguments).or_else(|| self.test_any_class(name, arguments))
+            }
             (b"java/lang/Thread", b"ensureMaterializedForStackWalk")
             | (b"java/lang/ref/Reference", b"reachabilityFence") => {
                 Some(self.emitter().emit(Op::KeepAlive, Kind::Void, arguments))
@@ -52,13 +54,19 @@ impl Parser<'_> {
             (b"java/lang/ref/Reference", b"get" | b"get0") => Some(self.referent(arguments[0])),
             (b"java/lang/reflect/Array", b"newArray") => {
                 let class = self.known_class(arguments[0]).and_then(ClassId::array_class);
-                class.map(|class| self.allocate(class, Some(arguments[1])))
+                Some(match class {
+                    Some(class) => self.allocate(class, Some(arguments[1])),
+                    None => self.new_array_of_any(method, arguments)?,
+                })
             }
             (b"java/lang/invoke/MethodHandleImpl", b"isCompileConstant") => {
                 let is_constant = self.shared.emitter.known_object(arguments[0]).is_some();
                 Some(self.emitter().int(is_constant.into()))
             }
-            (b"java/lang/invoke/MethodHandleImpl", b"profileBoolean") => Some(arguments[0]),
+            (b"java/lang/invoke/MethodHandleImpl", b"profileBoolean") => {
+                self.profiled_boolean(arguments[0], arguments[1])
+            }
+            (b"jdk/internal/reflect/Reflection", b"getCallerClass") => self.caller_class(),
             (b"jdk/internal/util/Preconditions", b"checkIndex") => self.check_index(arguments[0], arguments[1]),
             _ => None,
         })
@@ -163,6 +171,46 @@ impl Parser<'_> {
             Some(&value) => emitter.emit(Op::Store(access), Kind::Void, &[arguments[0], offset, value]),
             None => emitter.emit(Op::Load(access), Kind::Int, &[arguments[0], offset]),
         }
+    }
+
+    fn new_array_of_any(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
+        let array =
+            self.try_leaf(routines::try_new_array as *const (), Kind::Reference, arguments, method, arguments)?;
+        self.emitter().learn(array, Facts::NON_NULL);
+        self.emitter().emit(Op::Publish, Kind::Void, &[array]);
+        Ok(array)
+    }
+
+    /// A method handle's `guardWithTest` counts its own outcomes, as its bytecode is shared.
+    fn profiled_boolean(&mut self, outcome: Value, counters: Value) -> Option<Value> {
+        let counters = self.shared.emitter.known_object(counters)?.handle.get();
+        let truth = match *object::elements::<i32>(&counters) {
+            [0, 1..=i32::MAX] if self.shared.speculates => true,
+            [1..=i32::MAX, 0] if self.shared.speculates => false,
+            _ => return Some(outcome),
+        };
+        self.guard(outcome, truth, Reason::Unreached);
+        Some(self.emitter().int(truth.into()))
+    }
+
+    /// Known where the asking method is inlined into one that cannot be reflection's go-between.
+    fn caller_class(&mut self) -> Option<Value> {
+        let caller = self.caller.as_ref()?.position.method;
+        let is_plain = !caller.class.loader.is_boot() && !caller.hints.contains(Hints::LAMBDA_FORM_COMPILED);
+        (is_plain && self.method.hints.contains(Hints::CALLER_SENSITIVE))
+            .then(|| self.emitter().object(caller.class.mirror()))
+    }
+
+    fn test_any_class(&mut self, name: &[u8], arguments: &[Value]) -> Option<Value> {
+        let function = match name {
+            b"isInstance" => routines::is_instance as *const (),
+            b"isAssignableFrom" => {
+                self.throw_if_zero(arguments[1]);
+                routines::is_assignable_from as *const ()
+            }
+            _ => return None,
+        };
+        Some(self.emitter().emit_with(Op::Leaf(Leaf::pure(function)), Kind::Int, arguments, Facts::BOOLEAN))
     }
 
     fn check_index(&mut self, index: Value, length: Value) -> Option<Value> {
