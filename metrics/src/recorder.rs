@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::{Cause, PinReason, Snapshot, TimingRecorder};
+use crate::{Cause, PinReason, Sampler, Snapshot, Stamp, Time, TimingRecorder};
 
 /// A count that one thread at a time adds to, so that adding is a plain load and store.
 #[derive(Debug, Default)]
@@ -52,7 +52,7 @@ pub struct Recorder {
 /// A recorder for threads that have none of their own. Writers take turns, and a scrape delays none of them.
 #[derive(Default)]
 pub struct SharedRecorder {
-    turn: Mutex<()>,
+    turn: Mutex<Sampler>,
     recorder: Recorder,
 }
 
@@ -61,6 +61,19 @@ impl SharedRecorder {
     pub fn write(&self, record: impl FnOnce(&Recorder)) {
         let _turn = self.turn.lock();
         record(&self.recorder);
+    }
+
+    /// Counts a thread that was made runnable, and stamps that.
+    #[inline]
+    pub fn count_wake(&self, cause: Cause, when: impl FnOnce() -> Time) -> Stamp {
+        let mut sampler = self.turn.lock();
+        self.recorder.wakes[cause as usize].increment();
+        sampler.stamp(when)
+    }
+
+    /// See [`Sampler::check_pace`].
+    pub fn check_pace(&self, now: Time) {
+        self.turn.lock().check_pace(now);
     }
 
     pub fn read(&self) -> &Recorder {

@@ -1,13 +1,13 @@
 //! Which switches are timed.
 //!
-//! Reading the clock costs about as much as a switch. A carrier that switches faster than once a microsecond therefore
-//! times one event in [`PERIOD`], and records it with that weight. A slower one times them all.
+//! Reading the clock costs about as much as a switch. A thread that switches, or makes others runnable, faster than
+//! once a microsecond therefore times one event in [`PERIOD`], and records it with that weight. A slower one times all.
 
 use crate::Time;
 
 /// A prime, so that samples do not fall in step with a program's own cycles.
 const PERIOD: u32 = 127;
-const FAST_NANOS_PER_SWITCH: u64 = 1_000;
+const FAST_NANOS_PER_EVENT: u64 = 1_000;
 
 /// When something happened and how many such events it stands for, or nothing, in one word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,11 +60,19 @@ impl Stamp {
     }
 }
 
-/// Picks the events of one kind that a carrier times.
-#[derive(Debug, Default)]
+/// Picks the events of one kind that a thread times. It learns their pace from the times that it reads.
+#[derive(Debug)]
 pub struct Sampler {
     to_skip: u32,
-    sampling: bool,
+    /// How many events there have been since `window_start`, or `None` while it samples.
+    counted: Option<u32>,
+    window_start: Time,
+}
+
+impl Default for Sampler {
+    fn default() -> Self {
+        Self { to_skip: 0, counted: Some(0), window_start: Time::default() }
+    }
 }
 
 impl Sampler {
@@ -73,21 +81,27 @@ impl Sampler {
     pub fn stamp(&mut self, when: impl FnOnce() -> Time) -> Stamp {
         if self.to_skip > 0 {
             self.to_skip -= 1;
-            Stamp::NONE
-        } else if self.sampling {
-            self.to_skip = PERIOD - 1;
-            Stamp::sampled(when())
-        } else {
-            Stamp::exact(when())
+            return Stamp::NONE;
         }
+        self.stamp_at(when())
     }
 
-    /// Says that the carrier's latest `switches` took `nanos` in all.
+    fn stamp_at(&mut self, time: Time) -> Stamp {
+        let stamp = if self.counted.is_none() { Stamp::sampled(time) } else { Stamp::exact(time) };
+        self.counted = self.counted.map(|counted| counted + 1);
+        if self.counted.is_none_or(|counted| counted == PERIOD) {
+            let nanos = time.nanos_since(std::mem::replace(&mut self.window_start, time));
+            let is_fast = nanos < u64::from(PERIOD) * FAST_NANOS_PER_EVENT;
+            (self.to_skip, self.counted) = if is_fast { (PERIOD - 1, None) } else { (0, Some(0)) };
+        }
+        stamp
+    }
+
+    /// Stops sampling if the next sample is overdue at `now`: the events have slowed down.
     #[inline]
-    pub fn set_pace(&mut self, switches: u32, nanos: u64) {
-        self.sampling = nanos < u64::from(switches) * FAST_NANOS_PER_SWITCH;
-        if !self.sampling {
-            self.to_skip = 0;
+    pub fn check_pace(&mut self, now: Time) {
+        if self.counted.is_none() && now.nanos_since(self.window_start) >= u64::from(PERIOD) * FAST_NANOS_PER_EVENT {
+            *self = Self { window_start: now, ..Self::default() };
         }
     }
 }

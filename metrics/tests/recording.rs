@@ -44,14 +44,23 @@ fn cumulative_counts_take_in_weights_and_durations_off_the_scale() {
 
 #[test]
 fn only_a_fast_carrier_samples_and_its_weights_add_up() {
-    let mut sampler = Sampler::default();
-    let mut stamps = |nanos_per_switch: u64| {
-        sampler.set_pace(100, 100 * nanos_per_switch);
-        let timed = (0..12_700).map(|_| sampler.stamp(Time::now)).filter(|stamp| stamp.is_timed());
+    let (mut sampler, mut clock) = (Sampler::default(), 1 << 30);
+    let mut stamps = |count: u64, nanos_apart: u64| {
+        let stamps = (0..count).map(|_| {
+            clock += nanos_apart;
+            sampler.stamp(|| Time::from_nanos(clock))
+        });
+        let timed = stamps.filter(|stamp| stamp.is_timed());
         timed.map(Stamp::weight).fold((0, 0), |(count, total), weight| (count + 1, total + weight))
     };
-    assert_eq!(stamps(50), (100, 12_700));
-    assert_eq!(stamps(1_000), (12_700, 12_700));
+    assert_eq!(stamps(254, 50), (254, 254));
+    assert_eq!(stamps(12_700, 50), (100, 12_700));
+    assert_eq!(stamps(12_700, 1_000), (12_574, 12_700));
+    assert_eq!(stamps(254, 50), (128, 254));
+
+    sampler.check_pace(Time::from_nanos(clock + 1_000_000));
+    assert_eq!(sampler.stamp(Time::now).weight(), 1);
+    assert!(sampler.stamp(Time::now).is_timed());
 }
 
 #[test]

@@ -8,6 +8,7 @@ use weft_metrics::{Recorder, Stamp};
 
 use crate::crew::{Member, Post};
 use crate::lane::{Holder, Lane};
+use crate::lookahead::Upcoming;
 use crate::queues::TaskRef;
 use crate::{Cause, Outcome, PinReason, Runner, Scheduler, Task, Time, Wait};
 
@@ -55,6 +56,10 @@ impl Carrier {
         lane.busy.start(Time::now());
         let mut task = holder.first_task(&mut |sleep| rest(runner, sleep));
         loop {
+            if let Some(Upcoming { near, far }) = holder.own.lookahead.take_upcoming() {
+                // SAFETY: as for `task`, below.
+                unsafe { runner.prefetch(R::Task::from_header(near), R::Task::from_header(far)) };
+            }
             let mounted = holder.mount(task);
             self.step_out(holder);
             // SAFETY: the caller of `Scheduler::start` promised that every task is of this type.
@@ -135,7 +140,7 @@ impl Carrier {
     /// Gives the lane to a spare now, before a call that is known to block, instead of when the watchdog notices.
     pub fn hand_off(&self) {
         if let Some(mut holder) = self.step_in() {
-            holder.release_brood();
+            holder.release_hidden();
             self.scheduler.hand_off(self.scheduler.crew.lock(), holder.lane.id);
             self.scheduler.unbind_current_thread();
         }

@@ -62,6 +62,10 @@ pub trait Runner {
     /// Runs `task` until it stops. It must be fit to resume on another carrier by the time this returns.
     fn run(&mut self, task: Self::Task, carrier: &Carrier) -> Outcome;
 
+    /// Lets the host fetch into the cache the record of `far`, and what the record of `near` points to. Both are
+    /// runnable and will run here soon, and `near` has been `far`.
+    fn prefetch(&mut self, _near: Self::Task, _far: Self::Task) {}
+
     /// Calls `sleep`, which may block for any length of time and touches no more of any task than its [`Header`].
     fn blocking(&mut self, sleep: &mut dyn FnMut()) {
         sleep();

@@ -11,6 +11,8 @@ pub(crate) struct Idle {
     searching: AtomicUsize,
     /// The length of `sleepers`.
     sleeping: AtomicUsize,
+    /// Lanes that leave the work to the others for a while. They count as busy.
+    abstaining: AtomicUsize,
     /// Whether a sleeper wakes by itself now and then, to look for tasks that are left in a run-next slot.
     has_sentry: AtomicBool,
     /// The last to fall asleep is the first to be roused: its caches are warm.
@@ -24,6 +26,7 @@ impl Idle {
             lanes,
             searching: AtomicUsize::new(0),
             sleeping: AtomicUsize::new(lanes),
+            abstaining: AtomicUsize::new(0),
             has_sentry: AtomicBool::new(false),
             sleepers: Mutex::new(LaneId::all(lanes).rev().collect()),
         }
@@ -55,6 +58,16 @@ impl Idle {
 
     pub(crate) fn resign_as_sentry(&self) {
         self.has_sentry.store(false, Relaxed);
+    }
+
+    /// Fails unless another lane is left that is awake and does not abstain.
+    pub(crate) fn try_abstain(&self) -> bool {
+        let one_more = |count: usize| (count + 1 + self.sleeping() < self.lanes).then_some(count + 1);
+        self.abstaining.fetch_update(Relaxed, Relaxed, one_more).is_ok()
+    }
+
+    pub(crate) fn stop_abstaining(&self) {
+        self.abstaining.fetch_sub(1, Relaxed);
     }
 
     /// Turns a sleeper into a searcher, if one is needed. The caller must rouse it.

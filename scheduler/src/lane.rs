@@ -8,6 +8,7 @@ use crossbeam_utils::CachePadded;
 use weft_metrics::{Counter, Recorder, Sampler, Stamp, Stopwatch};
 
 use crate::brood::Brood;
+use crate::lookahead::{LONG_QUEUE, Lookahead};
 use crate::poller::Poller;
 use crate::queues::{OwnQueue, RunNext, TaskRef};
 use crate::search::Search;
@@ -59,12 +60,13 @@ pub(crate) struct Front {
     /// Set by the watchdog, so that chores are done in time however slowly the lane switches.
     pub(crate) chores_due: AtomicBool,
     /// Whether the lane may have tasks that no other can steal. Cleared by the chores.
-    pub(crate) has_brood: AtomicBool,
+    pub(crate) hides_tasks: AtomicBool,
 }
 
 /// What only the holder touches.
 pub(crate) struct Private {
     pub(crate) queue: OwnQueue,
+    pub(crate) lookahead: Lookahead,
     brood: Brood,
     /// When the brood joins the queue at the latest.
     brood_deadline: Time,
@@ -85,6 +87,7 @@ impl Lane {
         let now = Time::now();
         let private = Private {
             queue,
+            lookahead: Lookahead::default(),
             brood: Brood::default(),
             brood_deadline: now,
             switches_since_chores: 0,
@@ -132,7 +135,7 @@ impl Holder<'_> {
         self.note_ready(task, cause, Time::now);
         let idle = &self.scheduler.queues.idle;
         // New tasks start in order. A woken one goes first, while the data that woke it is in this core's cache.
-        let may_go_first = cause != Cause::Start || self.own.queue.is_empty() && self.own.brood.is_empty();
+        let may_go_first = cause != Cause::Start || !self.has_queued() && self.own.brood.is_empty();
         if !may_go_first && self.adopt(task) {
             return;
         }
@@ -149,6 +152,11 @@ impl Holder<'_> {
     }
 
     #[inline]
+    fn has_queued(&self) -> bool {
+        !self.own.queue.is_empty() || !self.own.lookahead.is_empty()
+    }
+
+    #[inline]
     fn adopt(&mut self, child: TaskRef) -> bool {
         let own = &mut *self.own;
         // Without preemption, a parent that went on computing could hide its children for ever.
@@ -157,7 +165,7 @@ impl Holder<'_> {
         let is_adopted = own.brood.adopt(child, slice.is_some(), &own.queue);
         if is_adopted && was_empty {
             own.brood_deadline = own.last_chores + slice.unwrap_or_default();
-            self.lane.front.has_brood.store(true, Relaxed);
+            self.lane.front.hides_tasks.store(true, Relaxed);
         }
         is_adopted
     }
@@ -255,7 +263,7 @@ impl Holder<'_> {
         self.lane.recorder.yields[Cause::Preempt as usize].increment();
         let now = Time::now();
         self.own.preempted_turn = now + self.scheduler.config.time_slice.unwrap_or_default();
-        self.release_brood();
+        self.own.brood.release_all(&self.own.queue);
         self.lane.front.chores_due.store(true, Relaxed);
         task.set_ready(Cause::Preempt, Stamp::exact(now));
         self.scheduler.rouse(self.scheduler.queues.inject_preempted(task));
@@ -269,7 +277,12 @@ impl Holder<'_> {
         {
             return Some(preempted);
         }
-        self.lane.front.run_next.take().or_else(|| self.own.brood.pop()).or_else(|| self.own.queue.pop())
+        self.lane
+            .front
+            .run_next
+            .take()
+            .or_else(|| self.own.brood.pop())
+            .or_else(|| self.own.lookahead.pop(&self.own.queue))
     }
 
     /// Lets in all that the lane's own tasks could starve. Returns a preempted task whose turn has come.
@@ -287,9 +300,12 @@ impl Holder<'_> {
         if now.nanos_since(self.own.last_poll) >= POLL_INTERVAL_NANOS {
             self.poll_sockets(now);
         }
-        if self.own.brood.is_empty() || now >= self.own.brood_deadline || self.scheduler.queues.idle.has_free_lane() {
-            self.release_brood();
+        if self.scheduler.queues.idle.has_free_lane() && self.own.queue.len() < LONG_QUEUE {
+            self.release_hidden();
+        } else if now >= self.own.brood_deadline {
+            self.own.brood.release_all(&self.own.queue);
         }
+        self.review_lookahead();
         self.end_chain();
         self.share_surplus();
 
@@ -301,16 +317,24 @@ impl Holder<'_> {
         Some(preempted)
     }
 
-    /// Moves the brood to the queue, where other lanes can steal it.
-    pub(crate) fn release_brood(&mut self) {
+    /// Moves the tasks that only this lane sees to the queue, where others can steal them.
+    pub(crate) fn release_hidden(&mut self) {
         self.own.brood.release_all(&self.own.queue);
-        self.lane.front.has_brood.store(false, Relaxed);
+        self.own.lookahead.release(&self.own.queue);
+        self.lane.front.hides_tasks.store(false, Relaxed);
+    }
+
+    pub(crate) fn review_lookahead(&mut self) {
+        if self.own.queue.len() >= LONG_QUEUE && self.scheduler.config.time_slice.is_some() {
+            self.own.lookahead.start();
+        }
+        self.lane.front.hides_tasks.store(self.own.lookahead.is_in_use() || !self.own.brood.is_empty(), Relaxed);
     }
 
     /// Sends a woken task that was to go first to the back of the queue. A new one is older than all in the queue.
     fn end_chain(&mut self) {
         let run_next = &self.lane.front.run_next;
-        if !self.own.queue.is_empty()
+        if self.has_queued()
             && let Some(task) = run_next.take()
             && !(task.ready().0 == Cause::Start && run_next.offer(task))
         {
@@ -318,12 +342,10 @@ impl Holder<'_> {
         }
     }
 
-    /// Tells the samplers how fast the lane has switched since this was last called.
     pub(crate) fn note_pace(&mut self, now: Time) {
-        let switches = std::mem::take(&mut self.own.switches_since_chores);
-        let nanos = now.nanos_since(std::mem::replace(&mut self.own.last_chores, now));
-        self.own.mount_sampler.set_pace(switches, nanos);
-        self.own.ready_sampler.set_pace(switches, nanos);
+        (self.own.switches_since_chores, self.own.last_chores) = (0, now);
+        self.own.mount_sampler.check_pace(now);
+        self.own.ready_sampler.check_pace(now);
     }
 
     pub(crate) fn expire_timers(&mut self, now: Time) {

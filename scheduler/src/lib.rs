@@ -37,6 +37,7 @@
 //! - `lane`: scheduling by the holder of a lane. `search`: what it does when it runs dry.
 //! - `queues`: the run queues. `brood`: new tasks that run in their parent's turn.
 //!   `idle`: which lanes sleep and which search.
+//! - `lookahead`: fetching the data of the next tasks early.
 //! - `timers`: a lane's timer wheel. `poller`: its `epoll` instance. `sockets`: the readiness of each descriptor.
 //! - `standby`: lanes beyond the parallelism.
 //! - `watchdog`: ends time slices and relieves stuck carriers. `tenure`: how a lane is taken from its holder.
@@ -51,6 +52,7 @@ mod header;
 mod host;
 mod idle;
 mod lane;
+mod lookahead;
 #[cfg(test)]
 mod models;
 mod os;

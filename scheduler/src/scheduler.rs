@@ -204,17 +204,12 @@ impl Scheduler {
     /// Wakes a task, from off the lanes, for an event that happened at `time`.
     pub(crate) fn wake_for_event(&'static self, task: TaskRef, time: Time) {
         if let Some(cause) = task.wake() {
-            self.make_ready_since(task, cause, time);
+            self.inject(task, cause, self.off_lane.count_wake(cause, || time));
         }
     }
 
     pub(crate) fn make_ready(&'static self, task: TaskRef, cause: Cause) {
-        self.make_ready_since(task, cause, Time::now());
-    }
-
-    fn make_ready_since(&'static self, task: TaskRef, cause: Cause, time: Time) {
-        self.off_lane.write(|recorder| recorder.wakes[cause as usize].increment());
-        self.inject(task, cause, Stamp::exact(time));
+        self.inject(task, cause, self.off_lane.count_wake(cause, Time::now));
     }
 
     pub(crate) fn inject(&'static self, task: TaskRef, cause: Cause, since: Stamp) {

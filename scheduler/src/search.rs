@@ -3,6 +3,9 @@
 //! A task in a run-next slot is usually about to run, so it is stolen only from a lane that has mounted nothing for a
 //! whole round. Nor is a sleeper roused for each one, which would cost a hand-off a system call. Instead, while any
 //! lane is switching, one sleeper is the sentry, and looks at the slots several times a millisecond.
+//!
+//! Moving a task to another core costs both cores some cache misses, which is more than a very short task is worth. A
+//! lane that keeps taking such tasks *abstains*: it naps for a while, and meanwhile counts as busy, so nobody rouses it.
 
 use std::time::Duration;
 
@@ -10,6 +13,7 @@ use weft_metrics::Stamp;
 
 use crate::Time;
 use crate::lane::{Holder, Lane};
+use crate::poller::Driver;
 use crate::queues::TaskRef;
 
 /// The pause between two looks at other lanes. Each look costs them cache misses, and a pause lets batches build up.
@@ -18,6 +22,12 @@ const ROUND: Duration = Duration::from_micros(4);
 const ROUNDS: u32 = 6;
 const SENTRY_ROUNDS: u32 = 2;
 const SENTRY_NAP: Duration = Duration::from_micros(200);
+
+/// What the tasks that a lane takes from elsewhere must keep it busy for, each, to be worth the move.
+const WORTHWHILE_NANOS: u64 = 1_000;
+/// How many tasks in a row may fall short of that before the lane abstains.
+const USELESS_TASKS_BORNE: usize = 64;
+const ABSTENTION: Duration = Duration::from_micros(400);
 
 /// Runs its argument while the carrier counts as blocked.
 pub(crate) type Blocking<'a> = &'a mut dyn FnMut(&mut dyn FnMut());
@@ -33,6 +43,9 @@ pub(crate) struct Search {
     mounts_seen: Box<[u64]>,
     others_are_switching: bool,
     first_victim: usize,
+    /// When the latest search ended, and how many tasks it took from other queues.
+    haul: (Time, usize),
+    useless_tasks: usize,
 }
 
 impl Search {
@@ -45,6 +58,8 @@ impl Search {
             mounts_seen: vec![0; lanes].into(),
             others_are_switching: false,
             first_victim: 0,
+            haul: (Time::default(), 0),
+            useless_tasks: 0,
         }
     }
 }
@@ -53,7 +68,7 @@ impl Holder<'_> {
     /// Finds the first task for a carrier that has just taken the lane.
     pub(crate) fn first_task(&mut self, blocking: Blocking) -> TaskRef {
         self.wake_up();
-        self.release_brood();
+        self.release_hidden();
         // A lane that has just been opened may count as a searcher, and only a search ends that.
         let at_hand = if self.own.search.is_searching { None } else { self.next_task() };
         at_hand.unwrap_or_else(|| self.find_task(blocking))
@@ -63,7 +78,8 @@ impl Holder<'_> {
     #[inline(never)]
     pub(crate) fn find_task(&mut self, blocking: Blocking) -> TaskRef {
         self.own.unmounted = Stamp::NONE;
-        self.release_brood();
+        self.release_hidden();
+        self.abstain_if_useless(blocking);
         let task = loop {
             if self.is_surplus() {
                 self.end_search();
@@ -74,6 +90,7 @@ impl Holder<'_> {
             }
             self.sleep(blocking);
         };
+        self.review_lookahead();
         self.end_search();
         task
     }
@@ -89,6 +106,30 @@ impl Holder<'_> {
         } else if !self.own.queue.is_empty() {
             self.scheduler.rouse_searcher();
         }
+    }
+
+    fn abstain_if_useless(&mut self, blocking: Blocking) {
+        let search = &mut self.own.search;
+        let (since, tasks) = std::mem::take(&mut search.haul);
+        if tasks == 0 {
+            return;
+        }
+        let now = Time::now();
+        let was_useless = now.nanos_since(since) < tasks as u64 * WORTHWHILE_NANOS;
+        search.useless_tasks = if was_useless { search.useless_tasks + tasks } else { 0 };
+        let idle = &self.scheduler.queues.idle;
+        if search.useless_tasks > USELESS_TASKS_BORNE && !search.is_searching && idle.try_abstain() {
+            let mut driver = self.lane.poller.drive();
+            let deadline = self.lane.timers.next_due().min(now + ABSTENTION);
+            blocking(&mut || driver.sleep(deadline));
+            idle.stop_abstaining();
+            self.take_events(&driver);
+        }
+    }
+
+    /// Notes that the queue, which was empty, holds tasks from elsewhere.
+    fn note_haul(&mut self, now: Time) {
+        self.own.search.haul = (now, self.own.queue.len());
     }
 
     fn search(&mut self) -> Option<TaskRef> {
@@ -123,7 +164,10 @@ impl Holder<'_> {
 
     fn take_own_work(&mut self, now: Time) -> Option<TaskRef> {
         self.expire_timers(now);
-        self.scheduler.queues.take_injected(&self.own.queue);
+        let had_work = !self.own.queue.is_empty();
+        if self.scheduler.queues.take_injected(&self.own.queue) && !had_work {
+            self.note_haul(now);
+        }
         if self.own.queue.is_empty() {
             self.poll_sockets(now);
         }
@@ -144,6 +188,7 @@ impl Holder<'_> {
 
     fn steal_from(&mut self, victim: &Lane, has_looked_before: bool) -> Option<TaskRef> {
         if self.scheduler.queues.steal(victim.id, &self.own.queue) {
+            self.note_haul(Time::now());
             return self.own.queue.pop();
         }
         let search = &mut self.own.search;
@@ -175,12 +220,16 @@ impl Holder<'_> {
             blocking(&mut || driver.sleep(deadline));
         }
         self.wake_up();
+        if has_slept {
+            self.take_events(&driver);
+        }
+    }
+
+    fn take_events(&mut self, driver: &Driver) {
         let now = Time::now();
         self.note_pace(now);
-        if has_slept {
-            for event in driver.events() {
-                scheduler.sockets.deliver(&event, |task| self.wake_for_event(task, now));
-            }
+        for event in driver.events() {
+            self.scheduler.sockets.deliver(&event, |task| self.wake_for_event(task, now));
         }
     }
 

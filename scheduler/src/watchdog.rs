@@ -77,6 +77,7 @@ impl Watchdog {
 
     fn tick(&mut self, now: Time) {
         let scheduler = self.scheduler;
+        scheduler.off_lane.check_pace(now);
         let is_paused = scheduler.host.is_paused();
         let mut has_work = scheduler.queues.has_work();
         for (lane, watch) in scheduler.lanes.iter().zip(&mut self.watches) {
@@ -139,7 +140,7 @@ impl Watch {
         let queues = &scheduler.queues;
         let roster = scheduler.crew.lock();
         let Some(member) = &roster.holders[lane.id.index()] else { return false };
-        let others_wait = lane.front.has_brood.load(Relaxed)
+        let others_wait = lane.front.hides_tasks.load(Relaxed)
             || (queues.has_work() || !lane.front.run_next.is_empty()) && !queues.idle.has_free_lane();
         let time_slice = scheduler.config.time_slice;
 

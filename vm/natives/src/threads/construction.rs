@@ -9,8 +9,8 @@ use std::sync::atomic::{Ordering, fence};
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::memory::known::KnownField;
 use weft_runtime::{
-    Context, Global, Local, Ref, Result, Slot, Step, arguments, class_of, known_class, known_field, known_method,
-    native, string,
+    Context, Global, Local, Ref, Result, Slot, Step, arguments, class_of, frameless, known_class, known_field,
+    known_method, native, string,
 };
 
 use super::object::{self, BOUND_CLASS, BOUND_THREAD, FIELD_HOLDER, HOLDER, ID, NAME, TASK, THREAD};
@@ -18,7 +18,7 @@ use crate::table::{Table, table};
 
 pub const TABLE: Table = table! {
     "java/lang/ThreadBuilders" {
-        "newVirtualThread" => native!(create),
+        "newVirtualThread" => frameless!(|cx, scheduler| is_for_weft(cx, scheduler.reference()), create),
     }
     "java/lang/Thread" {
         "setTerminatingThreadLocals" => native!(set_terminating_locals),
@@ -29,9 +29,13 @@ static BLANK: OnceLock<Global> = OnceLock::new();
 static CONTEXT_LOADER: KnownField<Ref> = KnownField::new(THREAD, "contextClassLoader");
 static INHERITABLE_LOCALS: KnownField<Ref> = KnownField::new(THREAD, "inheritableThreadLocals");
 
+/// A thread inherits a custom scheduler from the one that makes it.
+fn is_for_weft(cx: &Context, scheduler: Ref) -> bool {
+    scheduler.is_null() && cx.guest().is_none()
+}
+
 fn create(cx: &mut Context, scheduler: Ref, name: Local, characteristics: i32, task: Local) -> Result<Step> {
-    // A thread inherits a custom scheduler from the one that makes it.
-    if !scheduler.is_null() || cx.guest().is_some() {
+    if !is_for_weft(cx, scheduler) {
         return Ok(cx.run_original());
     }
     let loader_getter = known_method!(THREAD, "getContextClassLoader").get(cx)?;

@@ -1,9 +1,10 @@
 //! A `java.lang.Thread` and its record. While the thread is alive, `eetop` holds the record's number.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering};
 
 use weft_runtime::memory::known::{KnownClass, KnownField};
-use weft_runtime::{Context, Ref, Thread, ToRef, class_of, known_field, leaf};
+use weft_runtime::{Context, Ref, Slot, Thread, ToRef, class_of, known_field, leaf};
 
 use crate::table::{Table, table};
 
@@ -47,9 +48,34 @@ pub const TABLE: Table = table! {
     }
 };
 
+/// An OS thread that has made many threads takes ids in blocks, so that cores do not fight over the counter.
 #[inline]
 pub fn next_id() -> i64 {
-    NEXT_ID.fetch_add(1, Ordering::Relaxed)
+    const BLOCK: i64 = 256;
+    thread_local! {
+        /// The ids in hand, and how many times the OS thread has taken some.
+        static IDS: Cell<(i64, i64, i64)> = const { Cell::new((0, 0, 0)) };
+    }
+    let (mut next, mut end, mut visits) = IDS.get();
+    if next == end {
+        let count = if visits < 16 * BLOCK { 1 } else { BLOCK };
+        next = NEXT_ID.fetch_add(count, Ordering::Relaxed);
+        (end, visits) = (next + count, visits + 1);
+    }
+    IDS.set((next + 1, end, visits));
+    next
+}
+
+/// For [`frameless!`](weft_runtime::frameless).
+#[inline]
+pub fn on_carrier(cx: &Context, _: Slot) -> bool {
+    cx.carrier().is_some()
+}
+
+/// Likewise.
+#[inline]
+pub fn of_virtual(_: &Context, receiver: Slot) -> bool {
+    is_virtual(receiver.reference())
 }
 
 /// The borrow is a reminder that the result goes stale as the reference does.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use weft_runtime::execution::frame::{Resume, Saved};
 use weft_runtime::memory::known::KnownMethod;
 use weft_runtime::{
-    Context, Exception, Local, Ref, Result, Slot, Step, Thread, class_of, known_field, known_method, leaf, native,
+    Context, Exception, Local, Ref, Result, Slot, Step, Thread, class_of, frameless, known_field, known_method, leaf,
 };
 
 use super::object::{self, BOUND_THREAD, CONTAINER, FIELD_HOLDER, HOLDER, TASK, THREAD};
@@ -16,8 +16,8 @@ const THREAD_CONTAINER: &str = "jdk/internal/vm/ThreadContainer";
 
 pub const TABLE: Table = table! {
     "java/lang/Thread" {
-        "start" "()V" => native!(start),
-        "start" "(Ljdk/internal/vm/ThreadContainer;)V" => native!(start_in_container),
+        "start" "()V" => frameless!(object::of_virtual, start),
+        "start" "(Ljdk/internal/vm/ThreadContainer;)V" => frameless!(object::of_virtual, start_in_container),
     }
     "jdk/internal/vm/ContinuationSupport" {
         "pinIfSupported" => leaf!(|cx: &mut Context| guard_carrier(cx, 1)),

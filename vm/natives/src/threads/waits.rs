@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::metrics::{Cause, Time};
 use weft_runtime::thread::{Place, Suspension, monitor};
-use weft_runtime::{Context, Exception, Ref, Result, Slot, Step, Thread, leaf, native};
+use weft_runtime::{Context, Exception, Ref, Result, Slot, Step, Thread, frameless, leaf, native};
 
 use super::object::{self, JOINED};
 use crate::table::{Table, table};
@@ -14,21 +14,21 @@ use crate::table::{Table, table};
 pub const TABLE: Table = table! {
     "java/lang/Object" {
         "wait0" => native!(wait),
-        "notify" => native!(|cx: &mut Context, object: Ref| monitor::notify(cx, object, false)),
-        "notifyAll" => native!(|cx: &mut Context, object: Ref| monitor::notify(cx, object, true)),
+        "notify" => frameless!(is_held, |cx: &mut Context, object: Ref| monitor::notify(cx, object, false)),
+        "notifyAll" => frameless!(is_held, |cx: &mut Context, object: Ref| monitor::notify(cx, object, true)),
     }
     "java/lang/Thread" {
-        "yield0" => native!(|cx: &mut Context| cx.suspend(Suspension::Yield)),
+        "yield0" => frameless!(object::on_carrier, |cx: &mut Context| cx.suspend(Suspension::Yield)),
         // This would make an event for a flight recorder, which weft does not have.
         "beforeSleep" => leaf!(|_: &mut Context| Ref::NULL),
-        "sleepNanos0" => native!(sleep),
-        "join" "(J)V" => native!(join),
+        "sleepNanos0" => frameless!(object::on_carrier, sleep),
+        "join" "(J)V" => frameless!(object::of_virtual, join),
         "holdsLock" => native!(holds_lock),
         "interrupt0" => leaf!(interrupt),
         "clearInterruptEvent" => leaf!(|_: &mut Context| ()),
     }
     "jdk/internal/misc/Unsafe" {
-        "park" => native!(park),
+        "park" => frameless!(object::on_carrier, park),
         "unpark" => leaf!(unpark),
     }
 };
@@ -59,6 +59,10 @@ fn deadline_after_millis(cx: &mut Context, millis: i64) -> Result<Time> {
 fn wait(cx: &mut Context, object: Ref, millis: i64) -> Result<Step> {
     let deadline = deadline_after_millis(cx, millis)?;
     monitor::wait(cx, object, deadline)
+}
+
+fn is_held(cx: &Context, receiver: Slot) -> bool {
+    monitor::is_held(cx, receiver.reference())
 }
 
 fn holds_lock(cx: &mut Context, object: Ref) -> Result<bool> {

@@ -14,7 +14,7 @@ use crate::{Body, Context, Exception, Method, Result, Slot, Step, Thrown, vm};
 
 /// Why the driver cannot go on by itself.
 pub enum Stop {
-    /// A result or an exception has reached an entry frame, which is now popped.
+    /// A result or an exception has reached an entry frame, which is now popped, or the bottom of a virtual thread.
     Finished(Result<Slot>),
     /// A routine returned [`Step::Suspend`].
     Suspended,
@@ -42,6 +42,7 @@ pub fn drive<R>(
                 }
             },
             Step::Enter(entry) => Ok(Switch::Call(entry, ptr::null())),
+            Step::Return(value) if cx.stack().fp().is_null() => Err(Stop::Finished(Ok(value))),
             Step::Return(value) => match cx.top_frame() {
                 HostFrame::Exit | HostFrame::Preserving => Ok(Switch::Resume(value)),
                 HostFrame::Method(frame) => {

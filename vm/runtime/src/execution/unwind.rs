@@ -19,6 +19,9 @@ pub(super) enum Unwound {
 /// Pops frames until one takes the context's exception.
 pub(super) fn unwind(cx: &mut Context) -> Unwound {
     loop {
+        if cx.stack().fp().is_null() {
+            return Unwound::Uncaught;
+        }
         match cx.top_frame() {
             HostFrame::Entry => {
                 cx.pop_frame();

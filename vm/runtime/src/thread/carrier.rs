@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use weft_continuations::StackPool;
 use weft_scheduler::{Carrier, Config, Host, Outcome, Remote, Runner, Scheduler};
 
+use super::record::prefetch;
 use super::safepoint::{self, RemoteContext, Requests};
 use super::{Thread, pin, stress};
 use crate::execution::driver::{Stop, drive};
@@ -20,6 +21,9 @@ const FEW_ROOMY_STACKS: usize = 8192;
 const MANY_ROOMY_STACKS: usize = 65536;
 /// A stack that is larger is shrunk at an unmount if most of it is free.
 const LARGE_STACK_BYTES: usize = 64 << 10;
+
+const PREFETCHED_STACK_BYTES: usize = 512;
+const PREFETCHED_OBJECT_BYTES: usize = 160;
 
 static SCHEDULER: OnceLock<&'static Scheduler> = OnceLock::new();
 
@@ -128,6 +132,15 @@ impl Runner for Mounter<'_> {
         outcome
     }
 
+    #[inline(always)]
+    fn prefetch(&mut self, near: &'static Thread, far: &'static Thread) {
+        far.prefetch();
+        // SAFETY: the thread is runnable and this carrier has it, so nothing changes its stack.
+        let stack = unsafe { &*near.root.stack.get() };
+        prefetch(stack.sp(), stack.used().min(PREFETCHED_STACK_BYTES));
+        prefetch(near.object().field_address(0), PREFETCHED_OBJECT_BYTES);
+    }
+
     fn blocking(&mut self, sleep: &mut dyn FnMut()) {
         self.cx.mount(self.idle);
         self.cx.stacks.publish();
@@ -147,7 +160,6 @@ fn prepare_stack(cx: &mut Context) -> Step {
         fatal(format_args!("no memory for a virtual thread's stack: {error}"));
     }
     if let Some(body) = cx.thread.body.take() {
-        cx.push_entry_frame().expect("the room was just made");
         return body(cx);
     }
     if vm().options.stress.stacks {

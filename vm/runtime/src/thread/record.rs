@@ -97,6 +97,11 @@ impl Thread {
         THREADS.get(number)
     }
 
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        prefetch(self, size_of::<Self>());
+    }
+
     /// Its `java.lang.Thread`, or null. The caller is running.
     #[inline]
     pub fn object(&self) -> Ref {
@@ -107,6 +112,21 @@ impl Thread {
     #[inline]
     pub fn mounted_on(&self) -> Option<u32> {
         Some(self.mounted_on.load(Ordering::Relaxed)).filter(|&number| number != 0)
+    }
+}
+
+/// Asks the processor for memory that is about to be written. Any address will do.
+#[inline(always)]
+pub(super) fn prefetch<T>(start: *const T, bytes: usize) {
+    const LINE_BYTES: usize = 64;
+    for line in (start.addr() & !(LINE_BYTES - 1)..start.addr() + bytes).step_by(LINE_BYTES) {
+        // SAFETY: a prefetch never faults, and changes nothing.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!("prefetchw [{}]", in(reg) line, options(nomem, nostack, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("prfm pstl1keep, [{}]", in(reg) line, options(nomem, nostack, preserves_flags));
+        }
     }
 }
 
@@ -153,6 +173,8 @@ impl Context {
     pub fn new_thread(&mut self, object: Ref) -> &'static Thread {
         let free = &mut self.os_thread.free_threads;
         let thread = free.0.pop().unwrap_or_else(|| free.refill());
+        // A free record was last used long ago, or on another core.
+        free.0.iter().nth_back(2).inspect(|later| later.prefetch());
         thread.header.reset();
         thread.root.set_object(self, object);
         thread
