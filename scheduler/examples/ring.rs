@@ -49,7 +49,7 @@ impl Member {
     }
 }
 
-const PARK: Wait = Wait { cause: Cause::Park, deadline: None };
+const PARK: Wait = Wait::untimed(Cause::Park);
 
 fn pass_token(me: Member, carrier: &Carrier) -> Outcome {
     if !me.header().take_permit() {
@@ -64,7 +64,7 @@ fn give_way(me: Member, _: &Carrier) -> Outcome {
 }
 
 fn nap(me: Member, _: &Carrier) -> Outcome {
-    me.stop(Outcome::Waits(Wait { cause: Cause::Sleep, deadline: Some(Time::now() + Duration::from_millis(1)) }))
+    me.stop(Outcome::Waits(Wait { cause: Cause::Sleep, deadline: Time::now() + Duration::from_millis(1) }))
 }
 
 /// The main thread has a header too, so that it can wait as a task does.

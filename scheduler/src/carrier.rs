@@ -186,7 +186,7 @@ impl Scheduler {
             // It is stopped for having no lane, after a pin or a blocking call, and so does not queue behind the others.
             Outcome::Preempted => requeue(Cause::Preempt),
             Outcome::Waits(wait) => {
-                if wait.deadline.is_some_and(|deadline| lane.timers.set(task, deadline)) {
+                if wait.timeout().is_some_and(|deadline| lane.timers.set(task, deadline)) {
                     lane.poller.wake();
                 }
                 if task.begin_wait(wait) { count(wait.cause) } else { self.inject(task, wait.cause, Stamp::NONE) }

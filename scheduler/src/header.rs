@@ -104,7 +104,7 @@ impl Header {
             if state & WAITING == 0 {
                 return;
             }
-            if !futex_wait(&self.state, state, wait.deadline) {
+            if !futex_wait(&self.state, state, wait.timeout()) {
                 self.state.fetch_and(PERMIT, AcqRel);
                 return;
             }
@@ -119,7 +119,7 @@ impl Header {
 
     #[inline]
     fn enter_wait(&self, wait: Wait, place: u32) -> bool {
-        let waiting = WAITING | place | wait.cause as u32 | if wait.deadline.is_some() { TIMED } else { 0 };
+        let waiting = WAITING | place | wait.cause as u32 | if wait.timeout().is_some() { TIMED } else { 0 };
         let enders = if wait.cause == Cause::Park { NOTIFIED | PERMIT } else { NOTIFIED };
         let before = self.change(|state| state & PERMIT | if state & enders == 0 { waiting } else { 0 });
         debug_assert_eq!(before & WAITING, 0, "a waiting task was run");

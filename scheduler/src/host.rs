@@ -24,7 +24,20 @@ pub trait Task: Copy {
 pub struct Wait {
     /// Only a wait for [`Cause::Park`] is ended by an unpark.
     pub cause: Cause,
-    pub deadline: Option<Time>,
+    /// [`Time::NEVER`] for none. Unlike an `Option`, that lets a wait travel in two registers.
+    pub deadline: Time,
+}
+
+impl Wait {
+    pub const fn untimed(cause: Cause) -> Self {
+        Self { cause, deadline: Time::NEVER }
+    }
+
+    /// The deadline, if there is one.
+    #[inline]
+    pub fn timeout(self) -> Option<Time> {
+        (self.deadline != Time::NEVER).then_some(self.deadline)
+    }
 }
 
 /// Why a task stopped running.

@@ -231,7 +231,7 @@ impl Holder<'_> {
                 self.own.queue.push(task);
             }
             Outcome::Waits(wait) => {
-                if let Some(deadline) = wait.deadline {
+                if let Some(deadline) = wait.timeout() {
                     self.lane.timers.set(task, deadline);
                 }
                 if task.begin_wait(wait) {

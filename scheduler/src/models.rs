@@ -10,15 +10,11 @@ mod waiting;
 
 use std::sync::Arc;
 
+use crate::Header;
 use crate::queues::TaskRef;
-use crate::{Cause, Header, Wait};
 
 fn new_task() -> TaskRef {
     Box::leak(Box::new(Header::new()))
-}
-
-fn untimed(cause: Cause) -> Wait {
-    Wait { cause, deadline: None }
 }
 
 /// Runs `work` on another thread, with a share of `state`.

@@ -118,7 +118,9 @@ impl Holder<'_> {
         let was_useless = now.nanos_since(since) < tasks as u64 * WORTHWHILE_NANOS;
         search.useless_tasks = if was_useless { search.useless_tasks + tasks } else { 0 };
         let idle = &self.scheduler.queues.idle;
-        if search.useless_tasks > USELESS_TASKS_BORNE && !search.is_searching && idle.try_abstain() {
+        // One that stands by looks busy, and would not do the work.
+        let has_all_lanes = self.scheduler.parallelism() == self.scheduler.lanes.len();
+        if search.useless_tasks > USELESS_TASKS_BORNE && has_all_lanes && idle.try_abstain() {
             let mut driver = self.lane.poller.drive();
             let deadline = self.lane.timers.next_due().min(now + ABSTENTION);
             blocking(&mut || driver.sleep(deadline));

@@ -44,7 +44,7 @@ impl Holder<'_> {
     /// Leaves the lane with no task.
     #[cold]
     pub(crate) fn give_tasks_away(&mut self) {
-        self.release_brood();
+        self.release_hidden();
         while let Some(task) = self.lane.front.run_next.take().or_else(|| self.own.queue.pop()) {
             self.scheduler.rouse(self.scheduler.queues.inject(task));
         }

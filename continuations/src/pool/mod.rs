@@ -24,6 +24,7 @@ const CLASSES: usize = class_of(LARGEST_POOLED) + 1;
 const BATCH_BYTES: usize = 64 << 10;
 
 /// The size of the smallest block that holds `bytes`.
+#[inline]
 pub(crate) const fn block_size(bytes: usize) -> usize {
     if bytes <= FINE_STEP {
         FINE_STEP
@@ -34,6 +35,7 @@ pub(crate) const fn block_size(bytes: usize) -> usize {
     }
 }
 
+#[inline]
 const fn class_of(size: usize) -> usize {
     if size <= FINE_LIMIT {
         return size / FINE_STEP - 1;

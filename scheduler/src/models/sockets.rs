@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::{new_task, spawn_with, untimed};
+use super::{new_task, spawn_with};
 use crate::lane::LaneId;
 use crate::queues::TaskRef;
 use crate::sockets::{Event, Socket, SocketToken};
-use crate::{Cause, Interest, Readiness};
+use crate::{Cause, Interest, Readiness, Wait};
 
 const FD: i32 = 7;
 
@@ -42,7 +42,7 @@ fn edge_against_wait(heed_ready: bool) {
         let poller = spawn_with(&socket, move |socket| report(socket, token));
         let task = new_task();
         let is_pending = wait_to_read(&socket, task).0 == Readiness::Pending;
-        let waits = (is_pending || !heed_ready) && task.begin_wait(untimed(Cause::Io));
+        let waits = (is_pending || !heed_ready) && task.begin_wait(Wait::untimed(Cause::Io));
         assert_eq!(poller.join().unwrap(), waits, "an edge was lost");
     });
 }
@@ -76,14 +76,14 @@ fn an_edge_against_a_close_wakes_the_waiter_once_and_spares_the_next_socket() {
         let (socket, token) = registered_socket();
         let (task, successor) = (new_task(), new_task());
         assert_eq!(wait_to_read(&socket, task).0, Readiness::Pending);
-        assert!(task.begin_wait(untimed(Cause::Io)));
+        assert!(task.begin_wait(Wait::untimed(Cause::Io)));
         let poller = spawn_with(&socket, move |socket| report(socket, token));
 
         let mut queued_by_close = false;
         socket.forget(|_| (), |task| queued_by_close |= task.wake().is_some());
         let (readiness, new_token) = wait_to_read(&socket, successor);
         assert!(readiness == Readiness::Pending && new_token.is_some());
-        assert!(successor.begin_wait(untimed(Cause::Io)));
+        assert!(successor.begin_wait(Wait::untimed(Cause::Io)));
 
         assert_ne!(poller.join().unwrap(), queued_by_close);
         assert!(successor.waiting().is_some());

@@ -27,7 +27,7 @@ fn a_timed_park_against_its_timeout_and_an_unpark_queues_the_task_once() {
         timers.set(task, SOON);
         let timeout = spawn_with(&timers, |timers| fired(timers, SOON)[0].wake());
         let unparker = thread::spawn(|| task.unpark());
-        let parked = task.begin_wait(Wait { cause: Cause::Park, deadline: Some(SOON) });
+        let parked = task.begin_wait(Wait { cause: Cause::Park, deadline: SOON });
         let queued = [timeout, unparker].into_iter().filter_map(|waker| waker.join().unwrap()).count();
         assert_eq!(queued, usize::from(parked));
     });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use loom::thread;
 
-use super::{new_task, spawn_with, untimed};
+use super::{new_task, spawn_with};
 use crate::sync::{AtomicBool, Relaxed};
 use crate::{Cause, Time, Wait};
 
@@ -20,7 +20,7 @@ fn park_until_flag(set_flag_first: bool) {
         });
         let mut parked = false;
         while !parked && !flag.load(Relaxed) {
-            parked = !task.take_permit() && task.begin_wait(untimed(Cause::Park));
+            parked = !task.take_permit() && task.begin_wait(Wait::untimed(Cause::Park));
         }
         assert_eq!(unparker.join().unwrap(), parked, "a wake-up was lost");
     });
@@ -42,7 +42,7 @@ fn park_against_unpark_and_interrupt_queues_the_task_once() {
     loom::model(|| {
         let task = new_task();
         let wakers = [thread::spawn(|| task.unpark()), thread::spawn(|| task.wake())];
-        let parked = task.begin_wait(untimed(Cause::Park));
+        let parked = task.begin_wait(Wait::untimed(Cause::Park));
         let queued: Vec<_> = wakers.into_iter().filter_map(|waker| waker.join().unwrap()).collect();
         assert_eq!(queued, if parked { vec![Cause::Park] } else { vec![] });
         assert_eq!(task.waiting(), None);
@@ -61,7 +61,7 @@ fn an_interrupt_is_seen_or_ends_the_wait() {
         });
         let mut asleep = false;
         while !asleep && !interrupted.load(Relaxed) {
-            asleep = task.begin_wait(untimed(Cause::Sleep));
+            asleep = task.begin_wait(Wait::untimed(Cause::Sleep));
         }
         assert_eq!(interrupter.join().unwrap(), asleep);
     });
@@ -72,7 +72,7 @@ fn an_unpark_leaves_a_sleeper_asleep_and_keeps_the_permit() {
     loom::model(|| {
         let task = new_task();
         let unparker = thread::spawn(|| task.unpark());
-        assert!(task.begin_wait(untimed(Cause::Sleep)));
+        assert!(task.begin_wait(Wait::untimed(Cause::Sleep)));
         assert_eq!(unparker.join().unwrap(), None);
         assert_eq!(task.wake(), Some(Cause::Sleep));
         assert!(task.take_permit());
@@ -85,7 +85,7 @@ fn blocking_in_place_against_unpark() {
         let task = new_task();
         let unparker = thread::spawn(|| task.unpark());
         while !task.take_permit() {
-            task.block(untimed(Cause::Park));
+            task.block(Wait::untimed(Cause::Park));
         }
         assert_eq!(unparker.join().unwrap(), None, "a task that blocks in place is never queued");
     });
@@ -96,7 +96,7 @@ fn a_timeout_in_place_against_unpark_keeps_the_permit() {
     loom::model(|| {
         let task = new_task();
         let unparker = thread::spawn(|| task.unpark());
-        task.block(Wait { cause: Cause::Park, deadline: Some(Time::default()) });
+        task.block(Wait { cause: Cause::Park, deadline: Time::default() });
         assert_eq!(task.waiting(), None);
         assert_eq!(unparker.join().unwrap(), None);
         assert!(task.take_permit());

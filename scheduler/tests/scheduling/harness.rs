@@ -178,11 +178,11 @@ impl Rig {
 }
 
 pub fn waits(cause: Cause) -> Outcome {
-    Outcome::Waits(Wait { cause, deadline: None })
+    Outcome::Waits(Wait::untimed(cause))
 }
 
 pub fn waits_until(cause: Cause, deadline: Time) -> Outcome {
-    Outcome::Waits(Wait { cause, deadline: Some(deadline) })
+    Outcome::Waits(Wait { cause, deadline })
 }
 
 pub fn leak<T>(value: T) -> &'static T {

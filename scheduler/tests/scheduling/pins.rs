@@ -13,7 +13,7 @@ use crate::sockets::{socket_pair, spawn_reader};
 fn spawn_pinned(rig: Rig, reason: PinReason) -> Job {
     rig.spawn(move |mount| {
         while !mount.job.header().take_permit() {
-            mount.carrier.block_pinned(mount.job, Wait { cause: Cause::Park, deadline: None }, reason);
+            mount.carrier.block_pinned(mount.job, Wait::untimed(Cause::Park), reason);
         }
         Outcome::Ended
     })
@@ -41,7 +41,7 @@ fn a_wait_that_is_already_over_does_not_pin() {
     let rig = Rig::new(1);
     rig.spawn(|mount| {
         mount.carrier.unpark(mount.job);
-        mount.carrier.block_pinned(mount.job, Wait { cause: Cause::Park, deadline: None }, PinReason::Native);
+        mount.carrier.block_pinned(mount.job, Wait::untimed(Cause::Park), PinReason::Native);
         mount.carrier.count_pin_avoided(PinReason::Monitor);
         Outcome::Ended
     })

@@ -30,10 +30,10 @@ fn run_ring(carriers: usize, max_carriers: usize, seed: u64) {
                 } else if mount.poll() {
                     return Outcome::Preempted;
                 } else if done >= passes[(me + TASKS - 1) % TASKS].load(SeqCst) + lead {
-                    let deadline = [None, Some(soon), Some(Time::NEVER)][random.usize(..3)];
+                    let deadline = [Time::NEVER, soon, soon + Duration::from_secs(3600)][random.usize(..3)];
                     let wait = Wait { cause: Cause::Park, deadline };
                     // Where carriers are scarce, a pin that waited for another task could hold the last one.
-                    if random.u8(..30) > 0 || (max_carriers < TASKS && deadline != Some(soon)) {
+                    if random.u8(..30) > 0 || (max_carriers < TASKS && deadline != soon) {
                         return Outcome::Waits(wait);
                     }
                     mount.carrier.block_pinned(mount.job, wait, PinReason::Monitor);
@@ -41,7 +41,7 @@ fn run_ring(carriers: usize, max_carriers: usize, seed: u64) {
                 }
                 match random.u16(..400) {
                     0 => mount.native(|| std::thread::sleep(Duration::from_millis(2))),
-                    1..20 => return Outcome::Waits(Wait { cause: Cause::Sleep, deadline: Some(soon) }),
+                    1..20 => return Outcome::Waits(Wait { cause: Cause::Sleep, deadline: soon }),
                     20..60 => return Outcome::Yielded,
                     60..100 => mount.carrier.wake(ring.wait()[random.usize(..TASKS)]),
                     _ => {}

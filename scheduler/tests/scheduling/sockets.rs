@@ -142,7 +142,7 @@ fn a_thread_off_the_carriers_can_wait_for_a_socket() {
     }
     rig.scheduler.stop_waiting(far.as_raw_fd(), Interest::Read, gone);
     let [platform_thread, gone_thread] = [platform, gone].map(|job| {
-        let thread = std::thread::spawn(move || job.header().block(Wait { cause: Cause::Io, deadline: None }));
+        let thread = std::thread::spawn(move || job.header().block(Wait::untimed(Cause::Io)));
         job.await_wait(Cause::Io);
         thread
     });

@@ -18,7 +18,7 @@ fn every_yield_is_counted() {
     (0..100).map(yielder).collect::<Vec<_>>().into_iter().for_each(Job::join);
     let snapshot = rig.final_snapshot();
     assert_eq!((snapshot.threads_started, snapshot.cause(Cause::Yield).yields), (100, 100_000));
-    assert_eq!(snapshot.cause(Cause::Start).latency.count(), 100);
+    assert_eq!(snapshot.cause(Cause::Start).latency.count(), 100, "too few to be sampled");
     assert!(snapshot.cause(Cause::Yield).latency.count() > 0 && snapshot.run_slice.count() > 0);
     assert!(snapshot.switch.count() > 0 && snapshot.is_healthy());
 }
@@ -52,7 +52,7 @@ fn gauges_follow_waits_and_an_unpark_ends_only_a_park() {
         let mut outcome = Some(outcome);
         rig.spawn(move |_| outcome.take().unwrap_or(Outcome::Ended))
     };
-    let sleeper = wait_once(waits_until(Cause::Sleep, Time::NEVER));
+    let sleeper = wait_once(waits_until(Cause::Sleep, Time::from_nanos(u64::MAX - 1)));
     let (blocked, parker) = (wait_once(waits(Cause::Monitor)), rig.spawn_parker());
     rig.await_snapshot("three wait", |now| {
         let threads = now.threads;
@@ -92,7 +92,7 @@ fn a_thread_off_the_carriers_blocks_in_place() {
     let rig = Rig::new(1);
     let platform = Job::new(|_| unreachable!("it is never spawned"));
     let deadline = Time::now() + Duration::from_millis(2);
-    platform.header().block(Wait { cause: Cause::Sleep, deadline: Some(deadline) });
+    platform.header().block(Wait { cause: Cause::Sleep, deadline });
     assert!(Time::now() >= deadline);
 
     rig.spawn(move |mount| {
@@ -102,7 +102,7 @@ fn a_thread_off_the_carriers_blocks_in_place() {
         mount.carrier.unpark(platform);
         Outcome::Ended
     });
-    platform.header().block(Wait { cause: Cause::Park, deadline: None });
+    platform.header().block(Wait::untimed(Cause::Park));
     assert!(platform.header().take_permit());
 }
 

@@ -30,6 +30,8 @@ public class Lifecycle {
             + " " + Thread.getAllStackTraces().containsKey(target));
         System.out.println(Arrays.stream(target.getStackTrace()).anyMatch(frame -> frame.getClassName().equals("Lifecycle")));
 
+        System.out.println("hashed by id " + (target.hashCode() == target.threadId()));
+
         var outcomes = new ConcurrentSkipListMap<Integer, String>();
         var joiners = new ArrayList<Thread>();
         for (int i = 0; i < 6; i++) {

@@ -8,6 +8,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::memory::known::KnownField;
+use weft_runtime::thread::monitor;
 use weft_runtime::{
     Context, Global, Local, Ref, Result, Slot, Step, arguments, class_of, frameless, known_class, known_field,
     known_method, native, string,
@@ -57,6 +58,7 @@ fn copy_blank(cx: &mut Context, blank: Local, name: Local, task: Local) -> Resul
     let lock = cx.local(lock);
     let thread = cx.allocate_copy(blank)?;
     ID.set(thread, object::next_id());
+    hash_by_id(thread);
     TASK.set(cx, thread, task);
     known_field!(Ref, THREAD, "interruptLock").set(cx, thread, lock);
     CONTEXT_LOADER.set(cx, thread, CONTEXT_LOADER.get(cx.thread_object()));
@@ -68,11 +70,18 @@ fn copy_blank(cx: &mut Context, blank: Local, name: Local, task: Local) -> Resul
     Ok(thread)
 }
 
+/// As `VirtualThread.hashCode` does. It keeps the threads of an executor side by side in its set.
+#[inline]
+fn hash_by_id(thread: Ref) {
+    monitor::preset_hash(thread, ID.get(thread) as u32);
+}
+
 #[cold]
 fn construct(cx: &mut Context, name: Local, characteristics: i32, task: Local) -> Result<Step> {
     let constructor = known_method!(BOUND_THREAD, "<init>").get(cx)?;
     let thread = cx.new_instance(BOUND_CLASS.get())?;
     let constructed = |cx: &mut Context, saved: Saved, result: Result<Slot>| {
+        hash_by_id(saved.object);
         let thread = cx.local(saved.object);
         result.and_then(|_| keep_blank(cx, thread)).map(|()| Slot::from(thread.get())).into()
     };

@@ -132,12 +132,12 @@ pub fn unmount_guest(cx: &mut Context, guest: &'static Thread, wait: Wait) -> Op
         Place::Entering | Place::Waiting if vm().options.scheduling.monitors == Monitors::Pin => return None,
         Place::Entering => state::BLOCKING,
         Place::Nowhere if wait.cause != Cause::Io => return None,
-        _ if wait.deadline.is_some() => state::TIMED_WAITING,
+        _ if wait.timeout().is_some() => state::TIMED_WAITING,
         _ => state::WAITING,
     };
     let guest = guest.object();
     let outermost = continuation::free_to_yield(cx, CONTINUATION.get(guest))?;
-    if let Some(deadline) = wait.deadline {
+    if let Some(deadline) = wait.timeout() {
         let nanos = deadline.as_nanos().saturating_sub(Time::now().as_nanos());
         known_field!(i64, GUEST, "timeout").set(guest, nanos.div_ceil(1_000_000).max(1) as i64);
     }

@@ -137,7 +137,7 @@ impl Runner for Mounter<'_> {
         far.prefetch();
         // SAFETY: the thread is runnable and this carrier has it, so nothing changes its stack.
         let stack = unsafe { &*near.root.stack.get() };
-        prefetch(stack.sp(), stack.used().min(PREFETCHED_STACK_BYTES));
+        prefetch(stack.sp(), (stack.used() + stack.sp().addr() % 64).min(PREFETCHED_STACK_BYTES));
         prefetch(near.object().field_address(0), PREFETCHED_OBJECT_BYTES);
     }
 

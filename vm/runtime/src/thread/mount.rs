@@ -28,13 +28,13 @@ pub enum Suspension {
 impl Suspension {
     /// A wait that [`Context::wake`] ends.
     pub fn until_woken(cause: Cause) -> Self {
-        Self::Wait(Wait { cause, deadline: None })
+        Self::Wait(Wait::untimed(cause))
     }
 
     /// The same, with a deadline unless that is [`Time::NEVER`].
     #[inline]
     pub fn until(cause: Cause, deadline: Time) -> Self {
-        Self::Wait(Wait { cause, deadline: (deadline != Time::NEVER).then_some(deadline) })
+        Self::Wait(Wait { cause, deadline })
     }
 }
 

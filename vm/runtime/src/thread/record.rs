@@ -119,7 +119,8 @@ impl Thread {
 #[inline(always)]
 pub(super) fn prefetch<T>(start: *const T, bytes: usize) {
     const LINE_BYTES: usize = 64;
-    for line in (start.addr() & !(LINE_BYTES - 1)..start.addr() + bytes).step_by(LINE_BYTES) {
+    for index in 0..bytes.div_ceil(LINE_BYTES) {
+        let line = start.addr() + index * LINE_BYTES;
         // SAFETY: a prefetch never faults, and changes nothing.
         unsafe {
             #[cfg(target_arch = "x86_64")]

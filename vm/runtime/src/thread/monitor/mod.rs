@@ -184,6 +184,12 @@ pub fn identity_hash_in_pause(object: Ref) -> i32 {
     (hashed >> TAG_BITS) as i32
 }
 
+/// Chooses the identity hash of an object that no other code has seen. The hash is the low 30 bits of `hash`.
+#[inline]
+pub fn preset_hash(object: Ref, hash: u32) {
+    object.lock_word().store(hash << TAG_BITS | HASHED, Relaxed);
+}
+
 /// The word of the object as hashed and not locked.
 fn find_hash(state: &mut u32, object: Ref, seen: u32) -> u32 {
     *state ^= *state << 13;
