@@ -1,8 +1,7 @@
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
-import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStreamReader;
+import java.io.InputStream;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -54,7 +53,7 @@ public class Demo {
 
     static void serve(Socket socket) throws Exception {
         try (socket) {
-            var in = reader(socket);
+            var in = new Lines(socket.getInputStream());
             while (skipHead(in)) {
                 int price = bestPrice();
                 if (between(0, 100) < ORDERS_IN_100_REQUESTS) ledger.record(price);
@@ -104,7 +103,7 @@ public class Demo {
     /** One client: it asks, reads the answer and thinks. */
     static void shop(int port) throws Exception {
         try (var socket = new Socket(InetAddress.getLoopbackAddress(), port)) {
-            var in = reader(socket);
+            var in = new Lines(socket.getInputStream());
             while (true) {
                 send(socket, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n");
                 if (!skipHead(in) || in.readLine() == null) throw new IOException("the server hung up");
@@ -115,14 +114,36 @@ public class Demo {
     }
 
     /** Reads up to the empty line that ends a message's head. Returns false at the end of the stream. */
-    static boolean skipHead(BufferedReader in) throws IOException {
+    static boolean skipHead(Lines in) throws IOException {
         String line;
         do line = in.readLine(); while (line != null && !line.isEmpty());
         return line != null;
     }
 
-    static BufferedReader reader(Socket socket) throws IOException {
-        return new BufferedReader(new InputStreamReader(socket.getInputStream(), US_ASCII));
+    /** `BufferedReader` waits inside a monitor, so under `--monitors=pin` every idle connection would be a pin. */
+    static class Lines {
+        final InputStream in;
+        final byte[] buffer = new byte[512];
+        int next, end;
+
+        Lines(InputStream in) {
+            this.in = in;
+        }
+
+        /** Returns null at the end of the stream. */
+        String readLine() throws IOException {
+            var line = new StringBuilder();
+            while (true) {
+                if (next == end) {
+                    next = 0;
+                    end = Math.max(0, in.read(buffer));
+                    if (end == 0) return null;
+                }
+                char character = (char) buffer[next++];
+                if (character == '\n') return line.toString();
+                if (character != '\r') line.append(character);
+            }
+        }
     }
 
     static void send(Socket socket, String message) throws IOException {

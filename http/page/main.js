@@ -7,7 +7,9 @@ const MAX_ROWS = 50;
 
 const find = (selector) => document.querySelector(selector);
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const describeThread = ({ id, name, virtual }) => `#${id} ${JSON.stringify(name)}${virtual ? " virtual" : ""}`;
+/** Invisible characters are spelt out: one of them would turn the rest of the line round. */
+const quote = (name) => JSON.stringify(name).replace(/\p{C}/gu, (it) => `\\u{${it.codePointAt(0).toString(16)}}`);
+const describeThread = ({ id, name, virtual }) => `#${id} ${quote(name)}${virtual ? " virtual" : ""}`;
 const isLibrary = (frame) => /^(java|jdk)\.[\w.]+\//.test(frame);
 /** The newest frame of the program's own. */
 const headline = (stack) => stack?.find((frame) => !isLibrary(frame)) ?? stack?.[0] ?? "no stack";
@@ -53,30 +55,36 @@ function showRows(section, rows) {
   if (focused) rows.find((fresh) => fresh.key === focused.key)?.firstChild.focus({ preventScroll: true });
 }
 
-function pinRow(site, rank) {
+function monitorFact({ reason, monitorFrame }) {
+  if (monitorFrame) return [`Monitor taken in ${monitorFrame}.`];
+  return reason === "monitor" ? ["It waits to enter a monitor that another thread holds."] : [];
+}
+
+function pinRow(site) {
   const live = site.inForce.length > 0 ? html("span", { class: "live" }, `, ${site.inForce.length} now`) : "";
   const facts = [
-    `Longest: ${formatSeconds(site.longestSeconds)}.` + (site.monitorFrame ? ` Monitor taken in ${site.monitorFrame}.` : ""),
-    ...site.inForce.slice(0, 5).map((pin) => `${describeThread(pin)} is pinned, for ${formatSeconds(pin.seconds)} so far.`),
+    [`Longest: ${formatSeconds(site.longestSeconds)}.`, ...monitorFact(site)].join(" "),
+    ...site.inForce.slice(0, 5).map((pin) => `${describeThread(pin)} is pinned, for ${formatSeconds(pin.seconds)}.`),
   ];
   const label = html("span", {}, `${site.reason} × ${formatCount(site.count)}`, live);
-  return row(site, formatSeconds(site.seconds), label, facts, rank === 0);
+  return row(site, formatSeconds(site.seconds), label, facts);
 }
 
 function avoidedRow(site) {
   const figure = `${site.estimated ? "≈ " : ""}${formatCount(site.count)} ×`;
-  return row(site, figure, html("span", {}, site.reason), site.monitorFrame ? [`Monitor taken in ${site.monitorFrame}.`] : []);
+  return row(site, figure, html("span", {}, site.reason), monitorFact(site));
 }
 
-function groupRow(group, isOpen) {
+function groupRow(group, figure, isOpen) {
   const member = (thread) => {
     const { object, owner } = thread.waitsFor ?? {};
-    return describeThread(thread) + (object ? ` waits for ${object}` : "") + (owner ? `, held by ${describeThread(owner)}` : "");
+    const holder = owner ? `, held by ${describeThread(owner)}` : "";
+    return describeThread(thread) + (object ? ` waits for ${object}${holder}` : "");
   };
   const others = group.count - group.threads.length;
   const facts = [...group.threads.map(member), ...(others > 0 ? [`and ${plural(others, "other")}`] : [])];
   const label = html("span", {}, group.activity, group.pinned ? html("span", { class: "live" }, ", pinned") : "");
-  return row(group, plural(group.count, "thread"), label, facts, isOpen);
+  return row(group, figure, label, facts, isOpen);
 }
 
 async function showPins() {
@@ -94,13 +102,14 @@ async function showThreads() {
   const summary = await getJson("threads?format=groups");
   if (summary === null) return false;
   find("#deadlocks").hidden = summary.deadlocks.length === 0;
-  showRows("#deadlocks", summary.deadlocks.flat().slice(0, MAX_ROWS).map((thread) => groupRow(thread, true)));
+  const cycleRows = (cycle, index) => cycle.slice(0, MAX_ROWS).map((it) => groupRow(it, `cycle ${index + 1}`, true));
+  showRows("#deadlocks", summary.deadlocks.slice(0, MAX_ROWS).flatMap(cycleRows));
   const left = summary.groups.slice(MAX_ROWS).reduce((sum, group) => sum + group.count, summary.ungrouped);
   const notes = [
     ...(left > 0 ? [`${plural(left, "thread")} with other stacks: see the full dump.`] : []),
     ...(summary.incomplete ? ["Threads are missing: the VM was in a pause that did not end in time."] : []),
   ];
-  const rows = summary.groups.slice(0, MAX_ROWS).map((group) => groupRow(group, false));
+  const rows = summary.groups.slice(0, MAX_ROWS).map((group) => groupRow(group, plural(group.count, "thread"), false));
   showRows("#threads", [...rows, ...notes.map((note) => html("p", { class: "note" }, note))]);
   return true;
 }
@@ -128,7 +137,7 @@ async function refresh() {
   ].join(" · ");
   const deadlocked = total(scrape, "weft_deadlocked_threads");
   const isHealthy = (await get("healthz")).ok;
-  const troubles = [...(isHealthy ? [] : ["stalled"]), ...(deadlocked > 0 ? [`${plural(deadlocked, "thread")} deadlocked`] : [])];
+  const troubles = [!isHealthy && "stalled", deadlocked && `${plural(deadlocked, "thread")} deadlocked`].filter(Boolean);
   showStatus(troubles.join(", ") || "healthy", troubles.length > 0);
 
   await showPins();

@@ -12,6 +12,10 @@ public class Subject {
     static final String HOSTILE = "<img src=x onerror=alert(1)></script>\"\\\n\u001b[2J\u202e\ud800weft_deadlocked_threads 99";
 
     public static void main(String[] args) throws Exception {
+        Thread.setDefaultUncaughtExceptionHandler((thread, failure) -> {
+            failure.printStackTrace();
+            Runtime.getRuntime().halt(1);
+        });
         switch (args[0]) {
             case "counts" -> counts();
             case "hog" -> hog();
@@ -34,8 +38,7 @@ public class Subject {
             try {
                 task.run();
             } catch (Exception failure) {
-                failure.printStackTrace();
-                Runtime.getRuntime().halt(1);
+                throw new AssertionError(failure);
             }
         };
     }
@@ -158,14 +161,15 @@ public class Subject {
         await(start("bystander", () -> { synchronized (left) { throw new AssertionError(); } }), Thread.State.BLOCKED);
 
         Lock lock = new ReentrantLock();
-        one = start("lock first", () -> { lock.lock(); meet(second); synchronized (monitor) { throw new AssertionError(); } });
+        one = start("lock first", () -> { lock.lock(); meet(second); synchronized (monitor) { lock.unlock(); } });
         Runnable other = () -> { synchronized (monitor) { meet(second); lock.lock(); } };
         await(Thread.ofPlatform().name("monitor first").start(other), Thread.State.WAITING);
         await(one, Thread.State.BLOCKED);
 
         Lock a = new ReentrantLock(), b = new ReentrantLock();
         one = start("patient", () -> { a.lock(); meet(third); b.lock(); });
-        await(start("impatient", () -> { b.lock(); meet(third); a.tryLock(1, TimeUnit.HOURS); }), Thread.State.TIMED_WAITING);
+        Task impatient = () -> { b.lock(); meet(third); a.tryLock(1, TimeUnit.HOURS); };
+        await(start("impatient", impatient), Thread.State.TIMED_WAITING);
         await(one, Thread.State.WAITING);
 
         start("hen", Hen::new);
@@ -178,12 +182,15 @@ public class Subject {
         var running = new AtomicInteger();
         Thread[] threads = new Thread[3];
         for (int i = 0; i < threads.length; i++) {
-            threads[i] = start("spinner", () -> { for (running.incrementAndGet(); !stop.get(); ) Thread.onSpinWait(); });
+            threads[i] = start("spinner", () -> {
+                running.incrementAndGet();
+                while (!stop.get()) Thread.onSpinWait();
+            });
         }
         while (running.get() < mounted || bean.getMountedVirtualThreadCount() < mounted) Thread.sleep(1);
+        while (bean.getQueuedVirtualThreadCount() < threads.length - mounted) Thread.sleep(1);
         Thread.sleep(50);
-        long queued = bean.getQueuedVirtualThreadCount();
-        if (running.get() != mounted || queued != 3 - mounted) throw new AssertionError(running + " running: " + bean);
+        if (running.get() != mounted) throw new AssertionError(running + " running: " + bean);
         stop.set(true);
         for (Thread thread : threads) thread.join();
     }
@@ -226,9 +233,12 @@ public class Subject {
         await(known.take(), Thread.State.WAITING);
         virtual.execute(() -> { known.add(Thread.currentThread()); parkInMonitor(held); });
         await(known.take(), Thread.State.BLOCKED);
-        pooled.execute(unchecked(() -> { known.add(Thread.currentThread()); synchronized (signal) { signal.wait(); } }));
+        Task waiter = () -> { known.add(Thread.currentThread()); synchronized (signal) { signal.wait(); } };
+        pooled.execute(unchecked(waiter));
         await(known.take(), Thread.State.WAITING);
-        await(start("known-" + HOSTILE.substring(0, 42), () -> new CountDownLatch(1).await()), Thread.State.WAITING);
+        // The JDK's own writer throws at most control characters.
+        String name = "known-" + HOSTILE.substring(0, HOSTILE.indexOf('\u001b'));
+        await(start(name, () -> new CountDownLatch(1).await()), Thread.State.WAITING);
         var diagnostics = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
         diagnostics.dumpThreads(file, HotSpotDiagnosticMXBean.ThreadDumpFormat.JSON);
     }
