@@ -11,8 +11,10 @@ use super::safepoint::{self, Requests};
 use crate::{Context, vm};
 
 const TICK: Duration = Duration::from_micros(100);
-/// The program runs this many times as long as a forced collection took, before the next.
+/// The program runs this many times as long as a slow event took, before the next of its kind.
 const REST_FACTOR: u32 = 2;
+/// Moving a stack that is deeper than this is a slow event: it could take the whole of every tick.
+const DEEP_STACK_BYTES: usize = 32 << 10;
 const NURSERY_COLLECTIONS_PER_FULL: u32 = 15;
 
 /// Starts the thread that has every running thread poll.
@@ -37,17 +39,35 @@ pub(super) fn at_poll(cx: &mut Context) -> bool {
 }
 
 pub(crate) fn move_stack(cx: &mut Context) {
+    static DEEP_MOVES: Pace = Pace::new();
+    let is_deep = cx.stack().used() > DEEP_STACK_BYTES;
     // With no memory for the move, the stack stays where it is.
-    let _ = cx.change_stack(|stack, pool| stack.move_and_poison(pool));
+    let mut move_it = || _ = cx.change_stack(|stack, pool| stack.move_and_poison(pool));
+    if is_deep { DEEP_MOVES.run_if_rested(move_it) } else { move_it() }
 }
 
 fn collect() {
-    static NEXT: Mutex<Option<Instant>> = Mutex::new(None);
+    static COLLECTIONS: Pace = Pace::new();
     static COUNT: AtomicU32 = AtomicU32::new(1);
-    let start = Instant::now();
-    // Never waited for, so it may be held across the collection.
-    let Some(mut next) = NEXT.try_lock().filter(|next| next.is_none_or(|next| next <= start)) else { return };
-    let is_full = COUNT.fetch_add(1, Ordering::Relaxed).is_multiple_of(NURSERY_COLLECTIONS_PER_FULL + 1);
-    vm().heap.collect(if is_full { Collection::Full } else { Collection::Nursery });
-    *next = Some(Instant::now() + start.elapsed() * REST_FACTOR);
+    COLLECTIONS.run_if_rested(|| {
+        let is_full = COUNT.fetch_add(1, Ordering::Relaxed).is_multiple_of(NURSERY_COLLECTIONS_PER_FULL + 1);
+        vm().heap.collect(if is_full { Collection::Full } else { Collection::Nursery });
+    });
+}
+
+/// When a slow event may next happen.
+struct Pace(Mutex<Option<Instant>>);
+
+impl Pace {
+    const fn new() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    fn run_if_rested(&self, event: impl FnOnce()) {
+        let start = Instant::now();
+        // Never waited for, so it may be held across a collection.
+        let Some(mut next) = self.0.try_lock().filter(|next| next.is_none_or(|next| next <= start)) else { return };
+        event();
+        *next = Some(Instant::now() + start.elapsed() * REST_FACTOR);
+    }
 }
