@@ -137,7 +137,8 @@ async function refresh() {
   ].join(" · ");
   const deadlocked = total(scrape, "weft_deadlocked_threads");
   const isHealthy = (await get("healthz")).ok;
-  const troubles = [!isHealthy && "stalled", deadlocked && `${plural(deadlocked, "thread")} deadlocked`].filter(Boolean);
+  const signs = [!isHealthy && "stalled", deadlocked > 0 && `${plural(deadlocked, "thread")} deadlocked`];
+  const troubles = signs.filter(Boolean);
   showStatus(troubles.join(", ") || "healthy", troubles.length > 0);
 
   await showPins();

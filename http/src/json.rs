@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use weft_metrics::pin_report::{PinReport, Site};
-use weft_metrics::threads::{Awaiting, Blocker, Frame, Group, Identity, ThreadSummary};
+use weft_metrics::threads::{Awaiting, Blocker, Frame, Group, Identity, Member, ThreadSummary};
 
 fn each<T>(items: &[T], convert: impl Fn(&T) -> Value) -> Value {
     items.iter().map(convert).collect()
@@ -33,11 +33,13 @@ fn site(site: &Site) -> Value {
 
 pub fn pins(report: &PinReport) -> Value {
     let sites = each(&report.sites, |pins| {
+        let in_force =
+            each(&pins.in_force, |(who, age)| merged(identity(who), json!({ "seconds": age.as_secs_f64() })));
         let own = json!({
             "count": pins.count,
             "seconds": pins.time.as_secs_f64(),
             "longestSeconds": pins.longest.as_secs_f64(),
-            "inForce": each(&pins.in_force, |(who, age)| merged(identity(who), json!({ "seconds": age.as_secs_f64() }))),
+            "inForce": in_force,
         });
         merged(own, site(&pins.site))
     });
@@ -57,13 +59,17 @@ fn blocker(blocker: &Blocker) -> Value {
     json!({ "kind": kind, "object": blocker.object, "owner": blocker.owner.as_ref().map(identity) })
 }
 
+fn member(member: &Member) -> Value {
+    merged(identity(&member.identity), json!({ "waitsFor": member.blocker.as_ref().map(blocker) }))
+}
+
 fn group(Group { activity, stack, count, members }: &Group) -> Value {
     let own = json!({
         "count": count,
         "state": activity.state.label(),
         "activity": activity.describe(),
         "pinned": activity.is_pinned(),
-        "threads": each(members, |it| merged(identity(&it.identity), json!({ "waitsFor": it.blocker.as_ref().map(blocker) }))),
+        "threads": each(members, member),
     });
     merged(own, stack.as_deref().map_or(json!({ "stack": null }), frames))
 }

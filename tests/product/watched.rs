@@ -120,9 +120,13 @@ pub fn request(address: &str, path: &str) -> io::Result<(u16, String)> {
     let mut stream = TcpStream::connect(address)?;
     stream.set_read_timeout(Some(DEADLINE))?;
     stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\nConnection: close\r\n\r\n").as_bytes())?;
-    let response = io::read_to_string(stream)?;
-    let (head, body) = response.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
-    Ok((head[9..12].parse().unwrap(), body.to_owned()))
+    let mut response = BufReader::new(stream);
+    let head = response.by_ref().lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
+    let head = head.collect::<io::Result<Vec<_>>>()?;
+    let status = head.first().ok_or(io::ErrorKind::UnexpectedEof)?[9..12].parse().unwrap();
+    // Not every server closes the connection.
+    let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    Ok((status, io::read_to_string(response.take(length.unwrap_or(u64::MAX)))?))
 }
 
 /// The body of an answer that must be 200.

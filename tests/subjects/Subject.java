@@ -9,7 +9,8 @@ import jdk.management.VirtualThreadSchedulerMXBean;
 public class Subject {
     interface Task { void run() throws Exception; }
 
-    static final String HOSTILE = "<img src=x onerror=alert(1)></script>\"\\\n\u001b[2J\u202e\ud800weft_deadlocked_threads 99";
+    static final String HOSTILE =
+        "<img src=x onerror=alert(1)></script>\"\\\n\u001b[2J\u202e\ud800weft_deadlocked_threads 99";
 
     public static void main(String[] args) throws Exception {
         Thread.setDefaultUncaughtExceptionHandler((thread, failure) -> {

@@ -50,7 +50,8 @@ public class LockReports {
             System.out.println(info.getThreadName() + " " + info.getThreadState() + " on "
                 + info.getLockInfo().getClassName() + " of " + info.getLockOwnerName());
             for (MonitorInfo monitor : info.getLockedMonitors()) {
-                System.out.println("  locked " + monitor.getClassName() + " in " + monitor.getLockedStackFrame().getMethodName());
+                System.out.println("  locked " + monitor.getClassName()
+                    + " in " + monitor.getLockedStackFrame().getMethodName());
             }
             for (LockInfo lock : info.getLockedSynchronizers()) System.out.println("  owns " + lock.getClassName());
         }
@@ -74,7 +75,7 @@ public class LockReports {
         Object signal = new Left();
         Thread e = start("e", () -> {
             synchronized (signal) {
-                try { while (true) signal.wait(); } catch (InterruptedException failure) { throw new AssertionError(failure); }
+                try { while (true) signal.wait(); } catch (InterruptedException never) { System.exit(1); }
             }
         });
         await(e, Thread.State.WAITING, "Left");
@@ -82,6 +83,7 @@ public class LockReports {
         report("monitors", BEAN.findMonitorDeadlockedThreads());
         report("all", BEAN.findDeadlockedThreads());
         report("waiting", new long[] {e.threadId()});
-        System.out.println(BEAN.getThreadInfo(a.threadId()).getLockInfo().getIdentityHashCode() == System.identityHashCode(right));
+        LockInfo awaited = BEAN.getThreadInfo(a.threadId()).getLockInfo();
+        System.out.println(awaited.getIdentityHashCode() == System.identityHashCode(right));
     }
 }

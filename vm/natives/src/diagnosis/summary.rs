@@ -48,6 +48,7 @@ impl Tally {
 }
 
 /// The caller runs no Java.
+#[expect(clippy::mutable_key_type, reason = "a method is hashed by its address")]
 pub fn summary() -> ThreadSummary {
     let mut survey = Survey::new(PATIENCE);
     let mut cycles = Vec::new();

@@ -168,6 +168,7 @@ fn record_avoided(cx: &Context, reason: PinReason, allowance: &Allowance) {
 }
 
 /// It stops no thread, and needs no context.
+#[expect(clippy::mutable_key_type, reason = "a method is hashed by its address")]
 pub fn report() -> PinReport {
     let Table { sites, forgotten_count, forgotten_time } = PINNED.lock().clone();
     let now = Time::now();
