@@ -14,13 +14,15 @@ const DEFAULT: Mode = ("default", &[]);
 const INTERPRETED: Mode = ("interpreted", &["-Xint"]);
 const COMPILED: Mode = ("compiled", &["-Xcomp"]);
 const STRESSED: Mode = ("stressed", &["--stress=gc,stacks"]);
+const PREEMPTED: Mode = ("preempted", &["--stress=gc,stacks,preempt", "--carriers=32"]);
+const ONE_CARRIER: Mode = ("one_carrier", &["--carriers=1"]);
 const FAILING_GUARDS: Mode = ("failing_guards", &["--stress=gc,stacks,guards"]);
 
 const FOLDERS: &[(&str, &[Mode])] = &[
     ("compiler", &[DEFAULT, INTERPRETED, COMPILED, FAILING_GUARDS]),
     ("language", &[DEFAULT, INTERPRETED, COMPILED]),
     ("reflection", &[DEFAULT, STRESSED]),
-    ("threads", &[DEFAULT, INTERPRETED, COMPILED, STRESSED]),
+    ("threads", &[DEFAULT, INTERPRETED, COMPILED, STRESSED, PREEMPTED, ONE_CARRIER]),
     ("servers", &[DEFAULT]),
 ];
 
@@ -38,7 +40,10 @@ pub fn trials() -> Vec<Trial> {
             }
         }
     }
-    trials.extend(STALLS.map(|case| trial(format!("stalls::{case}"), move || a_late_thread_runs(case))));
+    for monitors in ["unmount", "pin"] {
+        let stall = |case| trial(format!("stalls::{case}::{monitors}"), move || a_late_thread_runs(case, monitors));
+        trials.extend(STALLS.map(stall));
+    }
     trials.push(trial("white_box::directs_the_compiler".into(), white_box_directs_the_compiler));
     trials
 }
@@ -57,7 +62,9 @@ fn transcript(outcome: &Outcome) -> String {
 fn matches_hotspot(program: &Program, options: &[&str]) {
     let reference = program.cached("hotspot.txt", |file| {
         let outcome = run(program.launch(&mut jdk_tool("java")));
-        let is_sound = outcome.status.is_some_and(|status| status < 124) && !outcome.stdout.is_empty();
+        // The deadline's status, and a crash's, are from 124 up. A program may end itself with SIGTERM.
+        let is_own = |status| status < 124 || status == 128 + libc::SIGTERM;
+        let is_sound = outcome.status.is_some_and(is_own) && !outcome.stdout.is_empty();
         assert!(is_sound, "the program fails on HotSpot:\n{}{}", transcript(&outcome), outcome.stderr);
         fs::write(file, transcript(&outcome)).unwrap();
     });
@@ -78,9 +85,9 @@ fn matches_hotspot(program: &Program, options: &[&str]) {
 }
 
 /// HotSpot stalls on most of these cases, so it is no reference.
-fn a_late_thread_runs(case: &str) {
+fn a_late_thread_runs(case: &str, monitors: &str) {
     let program = Program::read(in_project("tests/programs/stalls/Stalls.java"));
-    let report = run(program.launch(&mut weft()).arg(case)).success();
+    let report = run(program.launch(weft().arg(format!("--monitors={monitors}"))).arg(case)).success();
     assert!(report.starts_with(&format!("{case} ran after")), "{report}");
 }
 
