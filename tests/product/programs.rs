@@ -26,6 +26,8 @@ const FOLDERS: &[(&str, &[Mode])] = &[
     ("servers", &[DEFAULT]),
 ];
 
+const ENDED_BY_SIGTERM: i32 = 143;
+
 const STALLS: [&str; 7] = ["compute", "yield", "rally", "monitor", "initializer", "loader", "file"];
 
 pub fn trials() -> Vec<Trial> {
@@ -62,8 +64,8 @@ fn transcript(outcome: &Outcome) -> String {
 fn matches_hotspot(program: &Program, options: &[&str]) {
     let reference = program.cached("hotspot.txt", |file| {
         let outcome = run(program.launch(&mut jdk_tool("java")));
-        // The deadline's status, and a crash's, are from 124 up. A program may end itself with SIGTERM.
-        let is_own = |status| status < 124 || status == 128 + libc::SIGTERM;
+        // The deadline's status, and a crash's, are from 124 up.
+        let is_own = |status| status < 124 || status == ENDED_BY_SIGTERM;
         let is_sound = outcome.status.is_some_and(is_own) && !outcome.stdout.is_empty();
         assert!(is_sound, "the program fails on HotSpot:\n{}{}", transcript(&outcome), outcome.stderr);
         fs::write(file, transcript(&outcome)).unwrap();
