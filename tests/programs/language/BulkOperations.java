@@ -29,6 +29,11 @@ public class BulkOperations {
             for (String pattern : new String[] {"", "a" + odd, "abba", tail}) note("indexOf", text.indexOf(pattern, from));
             note("builder indexOf", new StringBuilder(text).indexOf("bab", from));
         }
+        String wide = '\u0100' + text;
+        note("wide compareTo", wide.compareTo(wide.replace(odd, 'b')) + 31 * wide.compareTo(wide.substring(0, start + 1)));
+        note("wide indexOf", wide.indexOf('b', start) + 31 * wide.indexOf(wide) + 961 * wide.indexOf("b" + odd + "a"));
+        note("wide substring", wide.substring(1 + start).hashCode());
+        note("widened", new StringBuilder(text).append('\u0100').append(tail).toString().hashCode());
         note("toCharArray", Arrays.hashCode(tail.toCharArray()));
         for (var charset : new java.nio.charset.Charset[] {UTF_8, US_ASCII, ISO_8859_1}) {
             note("getBytes", Arrays.hashCode(text.getBytes(charset)));

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `table` | the one table of the JDK methods that weft implements in Rust |
 //! | `system` | objects, arrays, `Unsafe`, references, properties and the process |
+//! | `kernels` | the inner loops of strings, checksums, digests, ciphers and big integers |
 //! | `reflect` | classes, loaders, modules and core reflection |
 //! | `invoke` | `java.lang.invoke` |
 //! | `stacks` | stack traces, stack walkers and `Continuation` |
@@ -16,6 +17,7 @@
 pub mod diagnosis;
 mod invoke;
 mod jni;
+mod kernels;
 mod management;
 mod reflect;
 mod stacks;
@@ -30,6 +32,7 @@ pub use crate::jni::{dump_threads_on_quit, prepare_process};
 
 const TABLES: &[&[table::Table]] = &[
     system::TABLES,
+    kernels::TABLES,
     reflect::TABLES,
     invoke::TABLES,
     stacks::TABLES,

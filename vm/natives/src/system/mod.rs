@@ -4,7 +4,6 @@
 //! |---|---|
 //! | `objects` | what every object can do, and interning |
 //! | `arrays` | `System.arraycopy` |
-//! | `loops` | the JDK's hottest loops over strings and arrays |
 //! | `math` | the bits of floats, and some of `Math` |
 //! | `references` | `java.lang.ref` |
 //! | `access` | `Unsafe`: single values, plain and atomic |
@@ -18,7 +17,6 @@ mod access;
 mod arrays;
 mod features;
 mod layout;
-mod loops;
 mod math;
 mod memory;
 mod objects;
@@ -36,7 +34,6 @@ pub(crate) const TABLES: &[Table] = &[
     arrays::TABLE,
     features::TABLE,
     layout::TABLE,
-    loops::TABLE,
     math::TABLE,
     memory::TABLE,
     objects::TABLE,
