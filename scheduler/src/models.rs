@@ -4,6 +4,7 @@
 
 mod idle;
 mod sockets;
+mod stacks;
 mod tenure;
 mod timers;
 mod waiting;

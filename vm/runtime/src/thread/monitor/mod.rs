@@ -19,8 +19,9 @@ mod inflated;
 mod models;
 mod table;
 mod wait;
+mod word;
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use weft_heap::Ref;
 use weft_metrics::Cause;
@@ -28,6 +29,7 @@ use weft_metrics::Cause;
 pub(crate) use self::table::sweep;
 use self::table::{inflate, record_in};
 pub use self::wait::{notify, wait};
+use self::word::LockWord;
 use super::{Place, Suspension, Thread};
 use crate::execution::frame::Saved;
 use crate::{Context, Exception, Result, Slot, Step, Thrown};
@@ -72,28 +74,9 @@ pub fn owner(object: Ref) -> Option<&'static Thread> {
 /// Enters the monitor of an object that is not null, if that takes no waiting. It does not collect.
 #[inline]
 pub fn try_enter(cx: &mut Context, object: Ref) -> bool {
-    let word = object.lock_word();
-    let entered = word.load(Relaxed) == 0 && word.compare_exchange(0, cx.thin_lock, Acquire, Relaxed).is_ok()
-        || try_enter_used(object, cx.thin_lock);
+    let entered = object.try_enter(cx.thin_lock);
     cx.monitors_held += u32::from(entered);
     entered
-}
-
-fn try_enter_used(object: Ref, me: u32) -> bool {
-    let word = object.lock_word();
-    loop {
-        let seen = word.load(Acquire);
-        let entered = match record_in(seen) {
-            Some(monitor) => return monitor.try_enter(me),
-            None if seen == 0 => me,
-            None if seen & TAG_MASK == HASHED || seen == me | DEPTH_MASK => return inflate(object).try_enter(me),
-            None if seen & !DEPTH_MASK == me => seen + DEPTH_ONE,
-            None => return false,
-        };
-        if word.compare_exchange(seen, entered, Acquire, Relaxed).is_ok() {
-            return true;
-        }
-    }
 }
 
 /// The step that enters the monitor of an object that is not null, and then hands nothing to the top frame.
@@ -130,31 +113,12 @@ fn enter_or_queue(cx: &mut Context, object: Ref, has_queued: bool) -> Step {
 /// Exits the monitor of an object that is not null, and tells whether the thread held it. It does not collect.
 #[inline]
 pub fn try_exit(cx: &mut Context, object: Ref) -> bool {
-    let (word, me) = (object.lock_word(), cx.thin_lock);
-    let exited =
-        word.load(Relaxed) == me && word.compare_exchange(me, 0, Release, Relaxed).is_ok() || exit_used(cx, object);
-    cx.monitors_held -= u32::from(exited);
-    exited
-}
-
-fn exit_used(cx: &mut Context, object: Ref) -> bool {
-    let (word, me) = (object.lock_word(), cx.thin_lock);
-    loop {
-        let seen = word.load(Acquire);
-        if let Some(monitor) = record_in(seen) {
-            let is_owner = monitor.owner() == me;
-            if is_owner && let Some(successor) = monitor.exit() {
-                cx.wake(successor);
-            }
-            return is_owner;
-        }
-        if seen & !DEPTH_MASK != me {
-            return false;
-        }
-        if word.compare_exchange(seen, if seen == me { 0 } else { seen - DEPTH_ONE }, Release, Relaxed).is_ok() {
-            return true;
-        }
+    let Ok(successor) = object.exit(cx.thin_lock) else { return false };
+    cx.monitors_held -= 1;
+    if let Some(successor) = successor {
+        cx.wake(successor);
     }
+    true
 }
 
 /// As [`try_exit`], but it throws if the thread did not hold the monitor.
@@ -195,9 +159,5 @@ fn find_hash(state: &mut u32, object: Ref, seen: u32) -> u32 {
     *state ^= *state << 13;
     *state ^= *state >> 17;
     *state ^= *state << 5;
-    let fresh = *state & !TAG_MASK | HASHED;
-    if seen == 0 && object.lock_word().compare_exchange(0, fresh, Relaxed, Relaxed).is_ok() {
-        return fresh;
-    }
-    inflate(object).hash_or(fresh)
+    object.hash_or(seen, *state & !TAG_MASK | HASHED)
 }

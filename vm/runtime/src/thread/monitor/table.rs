@@ -1,21 +1,22 @@
 //! The records of inflated monitors: inflating, and deflating the idle ones at a collection.
 
 use std::ops::Deref;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed};
 
 use parking_lot::Mutex;
 use weft_heap::{Collection, Ref};
 
 use super::inflated::Lock;
-use super::{DEPTH_MASK, HASHED, INFLATED, TAG_BITS, TAG_MASK};
+use super::word::LockWord;
+use super::{INFLATED, TAG_BITS, TAG_MASK};
 use crate::thread::slab::Slab;
+use crate::thread::sync::AtomicU32;
 
 #[repr(align(64))]
 pub(super) struct Monitor {
     lock: Lock,
     /// The object's word once it is deflated: neutral or hashed.
-    displaced: AtomicU32,
+    pub displaced: AtomicU32,
     number: u32,
 }
 
@@ -29,6 +30,15 @@ impl Deref for Monitor {
 }
 
 impl Monitor {
+    pub fn new(number: u32) -> Self {
+        Self { lock: Lock::default(), displaced: AtomicU32::new(0), number }
+    }
+
+    /// The lock word that names it.
+    pub fn word(&self) -> u32 {
+        self.number << TAG_BITS | INFLATED
+    }
+
     /// The hashed word that the object has, or else `fresh`, which it has from now on.
     pub fn hash_or(&self, fresh: u32) -> u32 {
         match self.displaced.load(Relaxed) {
@@ -64,21 +74,34 @@ pub(super) fn inflate(object: Ref) -> &'static Monitor {
 #[cold]
 fn give_record(object: Ref) -> &'static Monitor {
     let mut lists = LISTS.lock();
-    let make = |number| Monitor { lock: Lock::default(), displaced: AtomicU32::new(0), number };
-    let monitor = lists.free.pop().unwrap_or_else(|| &MONITORS.add(1, make)[0]);
-    loop {
-        let seen = object.lock_word().load(Acquire);
-        if let Some(other) = record_in(seen) {
-            lists.free.push(monitor);
-            return other;
-        }
-        let (hashed, thin) = if seen & TAG_MASK == HASHED { (seen, 0) } else { (0, seen) };
-        monitor.displaced.store(hashed, Relaxed);
-        monitor.reset(thin & !DEPTH_MASK, (thin & DEPTH_MASK) >> TAG_BITS);
-        if object.lock_word().compare_exchange(seen, monitor.number << TAG_BITS | INFLATED, AcqRel, Relaxed).is_ok() {
-            lists.young.push((monitor, object));
-            return monitor;
-        }
+    let monitor = lists.free.pop().unwrap_or_else(|| &MONITORS.add(1, Monitor::new)[0]);
+    if let Err(other) = object.move_into(monitor) {
+        lists.free.push(monitor);
+        return other;
+    }
+    lists.young.push((monitor, object));
+    monitor
+}
+
+impl LockWord for Ref {
+    #[inline(always)]
+    fn read(self, order: Ordering) -> u32 {
+        self.lock_word().load(order)
+    }
+
+    #[inline(always)]
+    fn replace(self, seen: u32, new: u32, order: Ordering) -> bool {
+        self.lock_word().compare_exchange(seen, new, order, Relaxed).is_ok()
+    }
+
+    #[inline(always)]
+    fn record_in(self, word: u32) -> Option<&'static Monitor> {
+        record_in(word)
+    }
+
+    #[inline(always)]
+    fn inflate(self) -> &'static Monitor {
+        inflate(self)
     }
 }
 
