@@ -37,6 +37,6 @@ pub use limits::available_memory;
 pub use mutator::{MAX_NURSERY_OBJECT_SIZE, Mutator, Placement};
 pub use object::{
     ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, HEADER_SIZE, LOCK_WORD_OFFSET, MIRROR_STATICS_OFFSET, OBJECT_ALIGNMENT,
-    Ref, SHAPE_OFFSET,
+    Ref, SHAPE_OFFSET, order_stores,
 };
 pub use shape::{Kind, Shape, Strength};

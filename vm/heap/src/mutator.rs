@@ -7,7 +7,7 @@ use std::ptr;
 use crate::barrier::RememberedSet;
 use crate::binding::{Allocator, BLOCK_SIZE};
 use crate::bits::ObjectBits;
-use crate::object::{ARRAY_LENGTH_OFFSET, MIRROR_STATICS_OFFSET, OBJECT_ALIGNMENT};
+use crate::object::{ARRAY_LENGTH_OFFSET, MIRROR_STATICS_OFFSET, OBJECT_ALIGNMENT, order_stores};
 use crate::{Heap, Ref, Shape};
 
 /// The most that Immix can promote. Nothing larger may be taken from between a mutator's cursor and
@@ -166,6 +166,7 @@ impl Drop for Mutator {
 fn with_header(memory: Ref, shape: &Shape) -> Ref {
     // SAFETY: the memory was just allocated with this shape's size.
     unsafe { memory.store(0, shape.header()) };
+    order_stores();
     memory
 }
 

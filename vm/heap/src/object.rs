@@ -185,6 +185,18 @@ impl Ref {
     }
 }
 
+/// Keeps earlier stores ahead of later ones. A thread that then gets a new object, even through a race, sees what was
+/// stored into it before, since its loads depend on the reference.
+#[inline(always)]
+pub fn order_stores() {
+    cfg_select! {
+        // A release fence would wait for earlier loads too.
+        // SAFETY: a barrier changes nothing.
+        target_arch = "aarch64" => unsafe { std::arch::asm!("dmb ishst", options(nostack, preserves_flags)) },
+        _ => std::sync::atomic::fence(std::sync::atomic::Ordering::Release),
+    }
+}
+
 impl fmt::Debug for Ref {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Ref({:#x})", self.0)

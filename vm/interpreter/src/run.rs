@@ -1,10 +1,8 @@
 //! The loop.
 
-use std::sync::atomic::{Ordering, fence};
-
 use weft_runtime::execution::frame::Pending;
 use weft_runtime::execution::sites::{TypeProfile, bump};
-use weft_runtime::heap::ARRAY_ELEMENTS_OFFSET;
+use weft_runtime::heap::{ARRAY_ELEMENTS_OFFSET, order_stores};
 use weft_runtime::memory::arena::Low;
 use weft_runtime::thread::monitor;
 use weft_runtime::{Body, Class, Context, Field, Kind, Method, Ref, Slot, Step, class_of, object};
@@ -175,20 +173,14 @@ unsafe fn run(cx: &mut Context, mut r: Registers) -> Step {
     macro_rules! get_any {
         ($holder:expr) => {{
             let field = r.low::<Field>(1).get();
-            let value = object::load($holder, field.offset as usize, field.kind);
-            fence(Ordering::Acquire);
-            push!(3, value, field.kind.slots())
+            push!(3, object::load_field($holder, field), field.kind.slots())
         }};
     }
     macro_rules! put_any {
         ($holder:expr) => {{
             let field = r.low::<Field>(1).get();
             let value = r.pop_slots(field.kind.slots());
-            fence(Ordering::Release);
-            object::store(cx, $holder, field.offset as usize, field.kind, value);
-            if field.is_volatile() {
-                fence(Ordering::SeqCst);
-            }
+            object::store_field(cx, $holder, field, value);
             next!(3)
         }};
     }
@@ -410,7 +402,7 @@ unsafe fn run(cx: &mut Context, mut r: Registers) -> Step {
             Op::Return => finish_method!(r.peek(word.unsigned())),
             Op::ReturnVoid => {
                 // Publishes a constructor's final fields.
-                fence(Ordering::Release);
+                order_stores();
                 finish_method!(Slot::VOID)
             }
             Op::ReturnNarrowed => finish_method!(narrow(r.peek(1), Kind::ALL[word.unsigned()])),
@@ -461,7 +453,7 @@ unsafe fn run(cx: &mut Context, mut r: Registers) -> Step {
                 let Some(object) = cx.mutator.try_new_instance(&class.shape) else {
                     leave!(3, 1, slow::new_instance(cx, class))
                 };
-                push!(3, published(object), 1)
+                push!(3, object.into(), 1)
             }
             Op::NewArray => {
                 let (class, length) = (r.low::<Class>(1).get(), r.pop::<i32>());
@@ -470,7 +462,7 @@ unsafe fn run(cx: &mut Context, mut r: Registers) -> Step {
                 let Some(array) = array else {
                     leave!(word.unsigned() as u8, 1, slow::new_array(cx, class, r.dropped(1)))
                 };
-                push!(word.unsigned(), published(array), 1)
+                push!(word.unsigned(), array.into(), 1)
             }
             Op::NewMultiArray => {
                 r.pop_slots(word.unsigned());
@@ -522,13 +514,6 @@ fn stays_interpreted(callee: &Method) -> bool {
 unsafe fn root(address: i32) -> Slot {
     // SAFETY: roots that instructions name are never released.
     unsafe { *std::ptr::with_exposed_provenance(address as u32 as usize) }
-}
-
-/// Makes a new object's header visible to any thread that gets the reference, even through a race.
-#[inline(always)]
-fn published(object: Ref) -> Slot {
-    fence(Ordering::Release);
-    object.into()
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 //! The compiled frame is gone by then: it has passed the values that its state needs, and left by a tail call.
 
 use weft_classfile::{Bci, Instruction, Kind};
-use weft_heap::{LOCK_WORD_OFFSET, Ref};
+use weft_heap::{LOCK_WORD_OFFSET, Ref, order_stores};
 use weft_runtime::continuations::{FrameLink, REGISTER_SLOTS};
 use weft_runtime::execution::frame::Pending;
 use weft_runtime::thread::monitor;
@@ -111,6 +111,8 @@ fn allocate(cx: &mut Context, recipe: &Recipe, values: &mut Values) -> Result<()
         }
         values.objects.push(cx.local(object));
     }
+    // For these objects' final fields, and for a barrier that the compiled code had put off.
+    order_stores();
     Ok(())
 }
 

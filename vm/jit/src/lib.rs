@@ -11,6 +11,7 @@
 //! | `backend` | a graph to machine code with movable frames |
 //! | `world` | what the compiler may know of the running program |
 //! | `memory` | executable memory |
+//! | `arch` | what differs between processors, one file an architecture |
 //! | `routines`, `deoptimize` | what compiled code calls when it cannot go on |
 //!
 //! Compiled code guesses, and guards each guess. When a guard fails the frame rebuilds itself as interpreted frames.
@@ -24,6 +25,9 @@
 //! | `WEFT_JIT_PRINT=TEXT` | the graph and the assembly of each method whose `package.Class.name` has this text |
 //! | `WEFT_JIT_LIMIT=N` | only the first `N` compilations happen: bisect on it to find a wrong one |
 
+#[cfg_attr(target_arch = "aarch64", path = "arch/aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "arch/x86_64.rs")]
+mod arch;
 mod backend;
 mod build;
 mod deoptimize;

@@ -39,19 +39,12 @@ impl CodeMemory {
         start..start + self.executable.len()
     }
 
-    /// Copies code in, and gives its executable addresses. `None` if the region is full.
+    /// Copies code in, and gives its executable addresses. `None` if the region is full. The code may run after
+    /// [`show_to_all_cores`](crate::arch::show_to_all_cores).
     pub fn install(&mut self, code: &[u8]) -> Option<Range<usize>> {
         self.writable.get_mut(self.used..self.used + code.len())?.copy_from_slice(code);
         let start = self.region().start + self.used;
         self.used += code.len().next_multiple_of(CODE_ALIGNMENT);
-        #[cfg(target_arch = "aarch64")]
-        {
-            unsafe extern "C" {
-                fn __clear_cache(start: usize, end: usize);
-            }
-            // SAFETY: the range is mapped. No core has run these addresses, so none holds stale instructions in flight.
-            unsafe { __clear_cache(start, start + code.len()) };
-        }
         Some(start..start + code.len())
     }
 }

@@ -12,7 +12,7 @@ use crate::emit::Constants;
 use crate::memory::CodeMemory;
 use crate::optimize::optimize;
 use crate::tiering::Version;
-use crate::{Refusal, switches};
+use crate::{Refusal, arch, switches};
 
 pub struct Pipeline {
     /// Made for the first method.
@@ -61,6 +61,10 @@ impl Pipeline {
                 None => backend.compile(&graph, version, is_printed)?,
             };
 
+        if is_printed {
+            let hex: String = bytes[body_offset..].iter().map(|byte| format!("{byte:02x}")).collect();
+            eprintln!("bytes of {method:?}: {hex}");
+        }
         let code = self.memory.install(&bytes).ok_or(Refusal::Full)?;
         emitter.constants.hand_over(|known| constants.contains(&known));
         let installed = Installed {
@@ -77,7 +81,9 @@ impl Pipeline {
             started.elapsed()
         ));
         let (sites, scopes, references) = (sites.into(), scopes.into(), references.into());
-        CompiledMethod { method: method.get(), code, frame_bytes, sites, scopes, references }.register();
+        let compiled = CompiledMethod { method: method.get(), code, frame_bytes, sites, scopes, references }.register();
+        // Last, since compiled code loads a callee's entry with no ordering.
+        arch::show_to_all_cores(compiled.code.clone());
         Ok(installed)
     }
 }

@@ -26,7 +26,6 @@ pub struct FieldUse {
     pub holder: ClassId,
     pub access: Access,
     pub facts: Facts,
-    pub is_final: bool,
 }
 
 /// A call instruction, linked.
@@ -213,6 +212,13 @@ impl MethodId {
         Some((kind, slot.0 as i64))
     }
 
+    /// Whether it is a constructor whose stores every reader of the new object must see. The JDK expects that of
+    /// `@Stable` fields too.
+    pub fn freezes_fields(self) -> bool {
+        let is_frozen = |field: &Field| field.is_final() || field.rom.hints().contains(Hints::STABLE);
+        self.is_constructor() && self.class.fields().iter().any(|field| !field.is_static() && is_frozen(field))
+    }
+
     pub fn resolved_field(self, index: u16, is_static: bool, is_put: bool) -> Option<FieldUse> {
         let &Resolved::Field(field) = resolve::peek(self.class, index)? else { return None };
         resolve::check_field_use(self.0, field, is_static, is_put).ok()?;
@@ -222,7 +228,6 @@ impl MethodId {
             holder: ClassId(field.class),
             access: Access { kind: field.kind, place, order },
             facts: ClassId(field.class).facts_of(field.descriptor().as_field_type()),
-            is_final: field.is_final(),
         })
     }
 

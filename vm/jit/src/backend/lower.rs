@@ -11,6 +11,7 @@ use weft_continuations::REGISTER_SLOTS;
 
 use super::calls::signature;
 use super::exits::Exits;
+use super::ordering::Publication;
 use super::roots::{Roots, is_frequent_call};
 use super::values::{Place, type_of};
 use super::{Lowered, Safepoint};
@@ -138,7 +139,11 @@ impl Lowering<'_> {
             self.define(phi, self.builder.block_params(block)[index]);
         }
         let mut nodes = graph[id].nodes.iter().copied().filter(|&value| usage.is_needed(graph, value)).peekable();
+        let mut publication = Publication::default();
         while let Some(value) = nodes.next() {
+            if publication.needs_barrier_before(graph, value) {
+                self.order_stores();
+            }
             let next = nodes.peek().map(|&next| &graph[next]);
             let only_steers =
                 next.is_some_and(|next| matches!(next.op, Op::Guard(..) | Op::Branch) && next.inputs[0] == value);
@@ -176,8 +181,7 @@ impl Lowering<'_> {
             &Op::Store(access) => return self.lower_store(access, &node.inputs),
             &Op::Atomic(access, atomic) => self.lower_atomic(access, atomic, &node.inputs),
             &Op::Fence(order) => return self.lower_fence(order),
-            Op::Publish => return self.order_stores(),
-            Op::KeepAlive | Op::LoopEntry(_) | Op::Catch => return,
+            Op::Publish | Op::KeepAlive | Op::LoopEntry(_) | Op::Catch => return,
             Op::New(class, trap) => return self.lower_new(value, *class, trap),
             Op::MonitorEnter(position) => return self.lower_monitor_enter(value, position),
             Op::MonitorExit(trap) => return self.lower_monitor_exit(value, trap),

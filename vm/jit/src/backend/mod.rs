@@ -5,6 +5,7 @@
 //! | `lower` | the walk over a graph, and its control flow |
 //! | `roots`, `values` | where each value is, above all each reference at a safepoint |
 //! | `arithmetic`, `objects`, `types`, `calls` | each kind of node |
+//! | `ordering` | fences, and where a new object needs one |
 //! | `exits` | the ways out to the interpreter |
 //! | `entry_check` | the instructions before Cranelift's prologue |
 
@@ -14,6 +15,7 @@ mod entry_check;
 mod exits;
 mod lower;
 mod objects;
+mod ordering;
 mod roots;
 mod types;
 mod values;
@@ -116,6 +118,7 @@ impl Backend {
         let (mut bytes, entry_offset) = entry_check::emit(frame_bytes);
         let body_offset = bytes.len();
         bytes.extend_from_slice(buffer.data());
+        ordering::weaken_store_barriers(&mut bytes[body_offset..], buffer.get_srclocs_sorted());
         let (sites, scopes, references) = Default::default();
         let frame_bytes = frame_bytes as usize;
         let mut code = MachineCode {

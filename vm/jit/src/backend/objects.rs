@@ -14,12 +14,11 @@ use weft_runtime::{Class, Context, vm};
 
 use super::lower::Lowering;
 use super::values::{MEMORY, type_of};
+use crate::arch::IS_STRONGLY_ORDERED;
 use crate::graph::{Access, Atomic, Node, Op, Order, Place, Position, Trap, Value};
 use crate::routines;
 use crate::world::ClassId;
 
-/// Whether the processor keeps stores in order, and loads too.
-const IS_STRONGLY_ORDERED: bool = cfg!(target_arch = "x86_64");
 /// `Unsafe` reads and writes at any alignment.
 const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 const MUTATOR: usize = offset_of!(Context, mutator);
@@ -93,9 +92,6 @@ impl Lowering<'_> {
             self.stored_bits(value, access.kind)
         };
         if is_plain || (access.order == Order::Ordered && IS_STRONGLY_ORDERED) {
-            if !is_plain {
-                self.order_stores();
-            }
             self.builder.ins().store(UNALIGNED, bits, place.0, place.1);
         } else {
             let (address, stored) = (self.address_of(place), self.type_of_value(bits));
@@ -123,20 +119,6 @@ impl Lowering<'_> {
         };
         self.write_barrier(inputs[0], place, value);
         self.loaded_value(old, access.kind)
-    }
-
-    pub fn lower_fence(&mut self, order: Order) {
-        match order {
-            Order::Plain => _ = self.builder.ins().sequence_point(),
-            Order::Ordered if IS_STRONGLY_ORDERED => _ = self.builder.ins().sequence_point(),
-            _ => _ = self.builder.ins().fence(),
-        }
-    }
-
-    pub fn order_stores(&mut self) {
-        if !IS_STRONGLY_ORDERED {
-            self.builder.ins().fence();
-        }
     }
 
     fn write_barrier(&mut self, object: Value, place: (ir::Value, i32), value: Value) {
@@ -207,7 +189,6 @@ impl Lowering<'_> {
         self.builder.ins().brif(allocated, done, &[allocated.into()], failure, &[]);
 
         self.enter(done);
-        self.order_stores();
         self.define(value, object);
         self.path.fresh = Some(value);
     }

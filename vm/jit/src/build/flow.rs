@@ -4,6 +4,7 @@ use weft_classfile::{Bci, Hints, Kind, Switch};
 
 use super::Parser;
 use crate::Refusal;
+use crate::arch::IS_STRONGLY_ORDERED;
 use crate::emit::{Edge, Writes};
 use crate::graph::{Facts, OnNull, Op, Reason, Value};
 use crate::world::ClassId;
@@ -136,6 +137,10 @@ impl Parser<'_> {
         let value = (kind != Kind::Void).then(|| self.pop()).map(|value| self.emitter().narrow(declared, value));
         if let Some(object) = self.monitor() {
             self.emit_fallible(Op::MonitorExit(self.trap(Reason::Throws)), Kind::Void, &[object]);
+        }
+        if !IS_STRONGLY_ORDERED && self.method.freezes_fields() {
+            let object = self.receiver.unwrap_or_else(|| self.emitter().null());
+            self.emitter().emit(Op::Publish, Kind::Void, &[object]);
         }
         if self.caller.is_none() {
             self.emitter().leave(Op::Return, value.as_slice());

@@ -227,7 +227,7 @@ impl Parser<'_> {
     }
 
     fn parse_field(&mut self, field: FieldUse, is_static: bool, is_put: bool) -> Option<Value> {
-        let FieldUse { holder, access, facts, is_final } = field;
+        let FieldUse { holder, access, facts } = field;
         let value = is_put.then(|| self.pop());
         let object = if is_static {
             self.require_usable(holder)?;
@@ -240,8 +240,7 @@ impl Parser<'_> {
             return Some(emitter.emit_with(Op::Load(access), access.kind.on_stack(), &[object], facts));
         };
         let value = emitter.narrow(access.kind, value);
-        let store = emitter.emit(Op::Store(access), Kind::Void, &[object, value]);
-        Some(if is_final && !is_static { emitter.emit(Op::Publish, Kind::Void, &[object]) } else { store })
+        Some(emitter.emit(Op::Store(access), Kind::Void, &[object, value]))
     }
 
     /// Lets only a thread pass that may use the class. `None` if its initialisation has not begun, or has failed.

@@ -59,6 +59,8 @@ struct Parser<'a> {
     method: MethodId,
     plan: Rc<Plan>,
     caller: Option<Caller>,
+    /// The first argument, unless the method was taken over at a loop.
+    receiver: Option<Value>,
     /// An index into the plan.
     block: usize,
     bci: Bci,
@@ -94,8 +96,22 @@ impl<'a> Parser<'a> {
     fn new(shared: &'a mut Compilation, method: MethodId, plan: Rc<Plan>, caller: Option<Caller>) -> Self {
         let frame = vec![None; usize::from(method.max_locals) + 1];
         let waiting = plan.blocks.iter().map(|_| Vec::new()).collect();
-        let (bci, (loops, returns, throws)) = (plan.blocks[0].start, Default::default());
-        Self { shared, method, plan, caller, block: 0, bci, next_bci: bci, frame, waiting, loops, returns, throws }
+        let (bci, (receiver, loops, returns, throws)) = (plan.blocks[0].start, Default::default());
+        Self {
+            shared,
+            method,
+            plan,
+            caller,
+            receiver,
+            block: 0,
+            bci,
+            next_bci: bci,
+            frame,
+            waiting,
+            loops,
+            returns,
+            throws,
+        }
     }
 
     fn emitter(&mut self) -> &mut Emitter {
@@ -124,6 +140,7 @@ impl<'a> Parser<'a> {
     }
 
     fn enter_method(&mut self, arguments: &[Value]) {
+        self.receiver = arguments.first().copied();
         let mut slot = 0;
         for &argument in arguments {
             self.frame[slot] = Some(argument);

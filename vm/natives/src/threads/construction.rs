@@ -4,9 +4,9 @@
 //! its `FieldHolder`: all that it says of a virtual thread is the same for each.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{Ordering, fence};
 
 use weft_runtime::execution::frame::Saved;
+use weft_runtime::heap::order_stores;
 use weft_runtime::memory::known::KnownField;
 use weft_runtime::thread::monitor;
 use weft_runtime::{
@@ -66,7 +66,7 @@ fn copy_blank(cx: &mut Context, blank: Local, name: Local, task: Local) -> Resul
         NAME.set(cx, thread, name);
     }
     // As at the end of a constructor that sets final fields.
-    fence(Ordering::Release);
+    order_stores();
     Ok(thread)
 }
 

@@ -95,7 +95,8 @@ pub fn stored_status(thread: &Ref) -> &AtomicU32 {
 /// The record of a thread that is alive. It may end, and the record pass to another, at any moment.
 #[inline]
 pub fn record_of(thread: impl ToRef) -> Option<&'static Thread> {
-    Thread::numbered(eetop(&thread.to_ref()).load(Ordering::Acquire) as u32)
+    // `SeqCst`, or it could pass the volatile store that the thread is to be woken for.
+    Thread::numbered(eetop(&thread.to_ref()).load(Ordering::SeqCst) as u32)
 }
 
 #[inline]

@@ -4,7 +4,7 @@
 //! It may allocate, throw, call Java and return a [`Step`]. [`leaf!`](crate::leaf) adapts one that does none of that,
 //! and so needs no frame.
 
-use weft_heap::Ref;
+use weft_heap::{Ref, order_stores};
 
 use crate::{Body, Class, Context, Global, Local, Primitive, Result, Slot, Step};
 
@@ -153,7 +153,10 @@ functions!(A B C D E F G H I J);
 #[inline(always)]
 pub fn apply_to_frame<Arguments, R: Completion>(function: impl Function<Arguments, R>, cx: &mut Context) -> Step {
     let frame = cx.method_frame();
-    function.apply(cx, |index| frame.slot(index)).into_step()
+    let step = function.apply(cx, |index| frame.slot(index)).into_step();
+    // It may have filled final fields, of a string or a clone say.
+    order_stores();
+    step
 }
 
 /// The [`Body`] of a method that is this Rust function. Trailing Java arguments may be left out.

@@ -2,7 +2,8 @@
 //!
 //! A function named `allocate_*` returns a bare reference, and one named `new_*` a handle.
 
-use std::sync::atomic::{Ordering, fence};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI8, AtomicI16, AtomicI32, AtomicU16, AtomicU64};
 
 use weft_classfile::Kind;
 use weft_heap::{ARRAY_ELEMENTS_OFFSET, HEADER_SIZE, Placement, Ref};
@@ -183,6 +184,55 @@ pub unsafe fn store(cx: &Context, object: Ref, offset: usize, kind: Kind, value:
     }
 }
 
+/// As [`load`], with the ordering that the field asks for.
+///
+/// A volatile access is a `SeqCst` one, as in compiled code. On AArch64 a plain load with a fence after it could pass
+/// compiled code's volatile store.
+///
+/// # Safety
+/// The object has the field.
+#[inline(always)]
+pub unsafe fn load_field(object: Ref, field: &Field) -> Slot {
+    let place = object.field_address(field.offset as usize);
+    // SAFETY: the caller vouches for the field, which is aligned.
+    unsafe {
+        match field.kind {
+            kind if !field.is_volatile() => load(object, field.offset as usize, kind),
+            Kind::Boolean | Kind::Byte => Slot::of(AtomicI8::from_ptr(place.cast()).load(SeqCst)),
+            Kind::Char => Slot::of(AtomicU16::from_ptr(place.cast()).load(SeqCst)),
+            Kind::Short => Slot::of(AtomicI16::from_ptr(place.cast()).load(SeqCst)),
+            Kind::Int | Kind::Float => Slot::of(AtomicI32::from_ptr(place.cast()).load(SeqCst)),
+            Kind::Long | Kind::Double | Kind::Reference | Kind::Void => {
+                Slot(AtomicU64::from_ptr(place.cast()).load(SeqCst))
+            }
+        }
+    }
+}
+
+/// As [`store`], with the ordering that the field asks for.
+///
+/// # Safety
+/// The object has the field.
+#[inline(always)]
+pub unsafe fn store_field(cx: &Context, object: Ref, field: &Field, value: Slot) {
+    let (offset, place) = (field.offset as usize, object.field_address(field.offset as usize));
+    // SAFETY: the caller vouches for the field, which is aligned.
+    unsafe {
+        match field.kind {
+            kind if !field.is_volatile() => store(cx, object, offset, kind, value),
+            Kind::Boolean => AtomicI8::from_ptr(place.cast()).store(value.0 as i8 & 1, SeqCst),
+            Kind::Byte => AtomicI8::from_ptr(place.cast()).store(value.0 as i8, SeqCst),
+            Kind::Char | Kind::Short => AtomicU16::from_ptr(place.cast()).store(value.0 as u16, SeqCst),
+            Kind::Int | Kind::Float => AtomicI32::from_ptr(place.cast()).store(value.0 as i32, SeqCst),
+            Kind::Long | Kind::Double | Kind::Void => AtomicU64::from_ptr(place.cast()).store(value.0, SeqCst),
+            Kind::Reference => {
+                AtomicU64::from_ptr(place.cast()).store(value.0, SeqCst);
+                cx.mutator.post_write_slot(object, offset);
+            }
+        }
+    }
+}
+
 fn check_holder(object: Ref, field: &Field) {
     let has_it =
         if field.is_static() { object == field.class.mirror() } else { class_of(object).is_subtype_of(field.class) };
@@ -193,22 +243,14 @@ fn check_holder(object: Ref, field: &Field) {
 pub fn read_field(object: impl ToRef, field: &Field) -> Slot {
     check_holder(object.to_ref(), field);
     // SAFETY: the object has the field.
-    let value = unsafe { load(object.to_ref(), field.offset as usize, field.kind) };
-    if field.is_volatile() {
-        fence(Ordering::Acquire);
-    }
-    value
+    unsafe { load_field(object.to_ref(), field) }
 }
 
 /// As `putfield` or, given the class's mirror, `putstatic`.
 pub fn write_field(cx: &Context, object: impl ToRef, field: &Field, value: Slot) {
     check_holder(object.to_ref(), field);
-    fence(Ordering::Release);
     // SAFETY: the object has the field.
-    unsafe { store(cx, object.to_ref(), field.offset as usize, field.kind, value) };
-    if field.is_volatile() {
-        fence(Ordering::SeqCst);
-    }
+    unsafe { store_field(cx, object.to_ref(), field, value) }
 }
 
 pub fn length(array: impl ToRef) -> usize {
