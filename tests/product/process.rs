@@ -15,6 +15,8 @@ pub fn trials() -> Vec<Trial> {
         exits_on_a_full_heap_if_asked_to,
         a_larger_stack_holds_more_frames,
         explains_a_limit_on_address_space,
+        no_mapping_is_writable_and_executable,
+        maps_memory_in_large_pages,
     ]
 }
 
@@ -71,4 +73,23 @@ fn a_larger_stack_holds_more_frames() {
 
 fn explains_a_limit_on_address_space() {
     run_in_shell(r#"ulimit -v 16000000 && exec "$@""#, &[], &["stack"]).assert_fails_with("ulimit -v");
+}
+
+fn no_mapping_is_writable_and_executable() {
+    let mappings = run_case(&[], &["mappings"]).success();
+    let permissions = |line: &&str| line.split(' ').nth(1).unwrap().to_owned();
+    let executable: Vec<_> = mappings.lines().filter(|line| permissions(line).contains('x')).collect();
+    assert!(executable.iter().any(|line| line.contains("weft-code")), "{mappings}");
+    assert_eq!(executable.into_iter().find(|line| permissions(line).contains('w')), None);
+}
+
+/// Many AArch64 kernels have such pages, and the collector counts in 4 KiB. What is aligned to 64 KiB is to 16 KiB too.
+fn maps_memory_in_large_pages() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, library) = (in_project("tests/subjects/large_pages.c"), folder.path().join("large_pages.so"));
+    run(command("cc").args(["-shared", "-fPIC", "-DPAGE=65536", "-o"]).arg(&library).arg(source)).success();
+    for case in ["heap", "stack"] {
+        let outcome = run_in_shell(&format!(r#"LD_PRELOAD={} exec "$@""#, library.display()), &["-Xmx32m"], &[case]);
+        assert_eq!((outcome.status, &*outcome.stderr), (Some(0), ""));
+    }
 }

@@ -66,7 +66,8 @@ pub fn jdk_tool(name: &str) -> Command {
 /// A command with a deadline, in a clean environment.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = endless_command("timeout");
-    command.args(["--foreground", "--verbose", "--signal=KILL", DEADLINE_SECONDS]).arg(program);
+    let deadline = env::var_os("WEFT_TEST_SECONDS").unwrap_or_else(|| DEADLINE_SECONDS.into());
+    command.args(["--foreground", "--verbose", "--signal=KILL"]).arg(deadline).arg(program);
     command
 }
 

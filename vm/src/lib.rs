@@ -58,6 +58,10 @@ fn check_address_space() -> Result<(), StartError> {
     if limit.rlim_cur < ENOUGH_BYTES {
         return Err("the heap needs unlimited address space: lift `ulimit -v`, and limit memory with -Xmx".into());
     }
+    // The first stack lies at the top. Some kernels for small Arm boards give a process only 39 or 42 bits.
+    if (&raw const limit).addr() < 1 << 45 {
+        return Err("the heap needs a kernel that gives a process addresses of 47 bits or more".into());
+    }
     Ok(())
 }
 

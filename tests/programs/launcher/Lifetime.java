@@ -1,3 +1,4 @@
+import java.io.FileInputStream;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -47,6 +48,11 @@ public class Lifetime {
                     recurse();
                 } catch (StackOverflowError e) {
                     System.out.println(depth);
+                }
+            }
+            case "mappings" -> {
+                try (var mappings = new FileInputStream("/proc/self/maps")) {
+                    mappings.transferTo(System.out);
                 }
             }
             default -> throw new IllegalArgumentException(args[0]);

@@ -1,4 +1,5 @@
 // Directs the compiler through the natives of OpenJDK's class of this name, and prints what it reports.
+// Given a class, it runs that, compiles all of it, and prints the architecture.
 package jdk.test.whitebox;
 
 import java.lang.reflect.Executable;
@@ -17,6 +18,10 @@ public class WhiteBox {
     public static void main(String[] args) throws Exception {
         registerNatives();
         WhiteBox box = new WhiteBox();
+        if (args.length > 0) {
+            box.compileAll(ClassLoader.getSystemClassLoader().loadClass(args[0]));
+            return;
+        }
         Executable twice = WhiteBox.class.getDeclaredMethod("twice", int.class);
         box.report("at first", twice);
         box.compile(twice);
@@ -35,6 +40,15 @@ public class WhiteBox {
     void compile(Executable method) throws InterruptedException {
         if (!enqueueMethodForCompilation0(method, 4, -1)) return;
         while (!isMethodCompiled0(method, false)) Thread.sleep(1);
+    }
+
+    void compileAll(Class<?> program) throws Exception {
+        program.getMethod("main", String[].class).invoke(null, (Object) null);
+        for (Class<?> member : program.getNestMembers()) {
+            for (Executable method : member.getDeclaredMethods()) compile(method);
+            for (Executable constructor : member.getDeclaredConstructors()) compile(constructor);
+        }
+        System.out.println(System.getProperty("os.arch"));
     }
 
     void report(String when, Executable method) {
