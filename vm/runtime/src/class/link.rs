@@ -21,9 +21,6 @@ impl Class {
             self.verify(cx)?;
         }
         self.constrain_overrides(cx)?;
-        if !self.is_from_jdk() {
-            self.verify(cx)?;
-        }
         self.set_state(State::Linked);
         Ok(())
     }
