@@ -80,8 +80,8 @@ pub fn verify_on_jdk(class: &RomClass) -> Result<(), VerifyError<Symbol>> {
     verify(class, &mut OnJdk::new(class))
 }
 
-fn classes_of(module: &str) -> impl Iterator<Item = RomClass> {
-    let files = IMAGE.classes().filter(move |file| file.module == module);
+fn classes_of(is_wanted: fn(&str) -> bool) -> impl Iterator<Item = RomClass> {
+    let files = IMAGE.classes().filter(move |file| is_wanted(file.module));
     files.filter_map(|file| match RomClass::parse(file.bytes, ParseOptions::default()) {
         Err(error) if error.to_string().contains("ACC_MODULE") => None,
         parsed => Some(parsed.unwrap()),
@@ -110,19 +110,17 @@ fn check_maps(class: &RomClass, method: &RomMethod) {
 
 #[test]
 fn every_class_is_accepted_and_mapped() {
-    for (module, at_least) in [("java.base", 7000), ("jdk.compiler", 1000)] {
-        let checked = classes_of(module).inspect(|class| {
-            verify_on_jdk(class).unwrap_or_else(|error| panic!("{error}"));
-            class.methods().iter().for_each(|method| check_maps(class, method));
-        });
-        assert!(checked.count() > at_least);
-    }
+    let checked = classes_of(|_| true).inspect(|class| {
+        verify_on_jdk(class).unwrap_or_else(|error| panic!("{error}"));
+        class.methods().iter().for_each(|method| check_maps(class, method));
+    });
+    assert!(checked.count() > 20_000);
 }
 
 #[test]
 fn type_inference_accepts_what_javac_writes() {
     let mut checked = 0;
-    for class in classes_of("java.base") {
+    for class in classes_of(|module| module == "java.base") {
         let mut bytes = class.bytes().to_vec();
         bytes[7] = 49;
         // Leave out the classes that use what Java 5 did not have.

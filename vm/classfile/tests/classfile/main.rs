@@ -1,6 +1,7 @@
 //! Tests against the JDK in `JAVA_HOME`, and against class files made by hand.
 
 mod assembler;
+mod cost;
 mod damage;
 mod format;
 mod jdk;
