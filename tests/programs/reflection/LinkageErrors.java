@@ -42,6 +42,10 @@ public class LinkageErrors {
             return MethodHandles.lookup().findStatic(type, "run", java.lang.invoke.MethodType.methodType(void.class)).invoke();
         }
 
+        MethodHandles.Lookup lookup() throws IllegalAccessException {
+            return MethodHandles.privateLookupIn(define("Made", it -> { }), MethodHandles.lookup());
+        }
+
         /** From now on, this loader has a Shared of its own. */
         Definer shadowing() {
             define(Shared.class.getName(), it -> { });
@@ -116,6 +120,12 @@ public class LinkageErrors {
         run("loaders agree", get);
         run("loaders disagree on a method", new Definer().shadowing(), get);
         run("loaders disagree on a field", new Definer().shadowing(), code -> code.getstatic(holder, "field", shared));
+        var getter = java.lang.invoke.MethodType.methodType(Shared.class);
+        attempt("loaders disagree on a method's handle", () -> new Definer().shadowing().lookup().findStatic(Holder.class, "get", getter));
+        attempt("loaders disagree on a field's handle", () -> new Definer().shadowing().lookup().findStaticGetter(Holder.class, "field", Shared.class));
+        Definer looking = new Definer();
+        attempt("a handle makes a promise", () -> looking.lookup().findStatic(Holder.class, "get", getter));
+        attempt("which is broken", looking::shadowing);
         Definer bound = new Definer();
         run("a promise is made", bound, get);
         attempt("and then broken", bound::shadowing);

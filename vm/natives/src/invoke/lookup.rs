@@ -2,16 +2,19 @@
 
 use weft_runtime::classfile::{FieldType, InvokeKind, MethodDescriptor, ReferenceKind};
 use weft_runtime::resolve::{self, CallTarget, Refusal, linker};
-use weft_runtime::{Class, Context, Exception, Field, Local, Method, Result, Symbol, known_class};
+use weft_runtime::{Class, Context, Exception, Field, Local, Method, Result, Symbol, Thrown, known_class};
 
 use super::member_name::{self, Query};
+
+/// `MethodHandles.Lookup.UNCONDITIONAL`.
+const UNCONDITIONAL_MODE: i32 = 0x20;
 
 /// Resolves `member` in place. With no `caller`, access is not checked. A speculative failure is null.
 pub(super) fn resolve(
     cx: &mut Context,
     member: Local,
     caller: Option<&'static Class>,
-    _lookup_mode: i32,
+    lookup_mode: i32,
     is_speculative: bool,
 ) -> Result<Local> {
     if linker::target_of(member).is_some() {
@@ -19,16 +22,29 @@ pub(super) fn resolve(
     }
     let Some(query) = Query::of(member) else { return Err(cx.throw(Exception::IllegalArgument, "nothing to resolve")) };
     query.class.link(cx)?;
+    // As on HotSpot, a public or trusted look-up imposes no loader constraints.
+    let user = caller.filter(|_| lookup_mode & UNCONDITIONAL_MODE == 0);
     let resolved = if query.kind.is_field() {
         let writes = matches!(query.kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
-        find_field(&query).map(|field| member_name::set_field(cx, member, field, writes))
+        find_field(&query).map(|field| {
+            user.map_or(Ok(()), |user| user.constrain_field(cx, field))?;
+            member_name::set_field(cx, member, field, writes);
+            Ok(member)
+        })
     } else {
         let dispatches = matches!(query.kind, ReferenceKind::InvokeVirtual | ReferenceKind::InvokeInterface);
-        let found = find_method(cx, &query, caller)?;
-        found.map(|method| member_name::set_method(cx, member, query.class, method, dispatches))
+        find_method(cx, &query, caller)?.map(|method| {
+            user.map_or(Ok(()), |user| user.constrain_method(cx, method))?;
+            member_name::set_method(cx, member, query.class, method, dispatches);
+            Ok(member)
+        })
     };
     match resolved {
-        Ok(()) => Ok(member),
+        Ok(Err(Thrown)) if is_speculative => {
+            cx.take_exception();
+            Ok(Local::NULL)
+        }
+        Ok(constrained) => constrained,
         Err(_) if is_speculative => Ok(Local::NULL),
         Err((exception, message)) => Err(cx.throw(exception, message)),
     }
