@@ -223,7 +223,13 @@ impl MethodId {
         let &Resolved::Field(field) = resolve::peek(self.class, index)? else { return None };
         resolve::check_field_use(self.0, field, is_static, is_put).ok()?;
         let place = Place::Field { offset: field.offset, constancy: constancy(field) };
-        let order = if field.is_volatile() { Order::Volatile } else { Order::Plain };
+        // Another thread may close a shared arena at any poll, so its state is read anew for each access.
+        let is_arena_state = field.name() == "state" && field.class.name == "jdk/internal/foreign/MemorySessionImpl";
+        let order = match field.is_volatile() {
+            true => Order::Volatile,
+            false if is_arena_state => Order::Ordered,
+            false => Order::Plain,
+        };
         Some(FieldUse {
             holder: ClassId(field.class),
             access: Access { kind: field.kind, place, order },

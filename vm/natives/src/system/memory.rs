@@ -2,7 +2,6 @@
 
 use std::ptr;
 
-use weft_runtime::classfile::Hints;
 use weft_runtime::thread::safepoint;
 use weft_runtime::{Context, Ref, leaf, native};
 
@@ -73,14 +72,15 @@ fn copy_swapping(
 /// The arena is marked as closed, and its memory is freed when this returns. A `@Scoped` method checks the mark and then
 /// uses the memory, so each thread must first be seen outside such a method.
 fn wait_for_scoped_accesses(cx: &mut Context) {
-    let is_inside = |cx: &Context| cx.activations().any(|activation| activation.method.hints.contains(Hints::SCOPED));
     let mut awaited: Option<Vec<*const Context>> = None;
     loop {
         let mut inside = Vec::new();
         // SAFETY: this thread began the pause.
         cx.with_world_stopped(|_| unsafe {
             safepoint::for_each_context(|other| {
-                if awaited.as_ref().is_none_or(|awaited| awaited.contains(&ptr::from_ref(other))) && is_inside(other) {
+                if awaited.as_ref().is_none_or(|awaited| awaited.contains(&ptr::from_ref(other)))
+                    && other.is_in_scoped_access()
+                {
                     inside.push(ptr::from_ref(other));
                 }
             });

@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use weft_classfile::{Bci, Kind, symbol};
+use weft_classfile::{Bci, Hints, Kind, symbol};
 use weft_continuations::{FrameLink, Stack, stubs};
 use weft_heap::Ref;
 
@@ -171,5 +171,11 @@ impl Context {
     /// The current thread's methods in progress, newest first. A native method sees itself first.
     pub fn activations(&self) -> Activations {
         Activations::of(self.continuation())
+    }
+
+    /// Whether the thread may have checked that a shared arena is open, and not yet finished with its memory.
+    pub fn is_in_scoped_access(&self) -> bool {
+        let has_shared_arenas = crate::known_class!("jdk/internal/foreign/SharedSession").loaded().is_some();
+        has_shared_arenas && self.activations().any(|activation| activation.method.hints.contains(Hints::SCOPED))
     }
 }
