@@ -12,11 +12,13 @@ pub fn trials() -> Vec<Trial> {
         reads_standard_input_and_outlives_its_reader,
         goes_on_after_running_out_of_descriptors,
         goes_on_after_running_out_of_heap,
+        goes_on_after_running_out_of_os_threads,
         exits_on_a_full_heap_if_asked_to,
         a_larger_stack_holds_more_frames,
         explains_a_limit_on_address_space,
         no_mapping_is_writable_and_executable,
         maps_memory_in_large_pages,
+        a_native_crash_prints_the_java_stack,
     ]
 }
 
@@ -58,6 +60,32 @@ fn goes_on_after_running_out_of_descriptors() {
 
 fn goes_on_after_running_out_of_heap() {
     assert_eq!(run_case(&["-Xmx32m"], &["heap"]).success(), "Java heap space\n".repeat(3));
+}
+
+/// The kernel's limit is on all of a user's threads, and root has none. So a preloaded library stands in for it.
+fn goes_on_after_running_out_of_os_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, library) = (in_project("tests/programs/launcher/few_threads.c"), folder.path().join("few_threads.so"));
+    run(command("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source])).success();
+    let script = format!(r#"LD_PRELOAD='{}' exec "$@""#, library.display());
+    let outcome = run_in_shell(&script, &["--carriers=2"], &["threads"]);
+    assert_eq!(outcome.success(), "connected\nunable to create native thread\nconnected\nstarted\n");
+}
+
+fn a_native_crash_prints_the_java_stack() {
+    for (function, pointer, signal) in [("strlen", "8", "SIGSEGV for address 0x"), ("abort", "0", "SIGABRT at")] {
+        let options = ["--enable-native-access=ALL-UNNAMED"];
+        let outcome = run_in_shell(r#"ulimit -c 0 && exec "$@""#, &options, &["crash", function, pointer]);
+        assert_ne!(outcome.status, Some(0));
+        for part in [
+            &format!("weft: fatal {signal}"),
+            "/libc.so",
+            "is a carrier, is in native code or waiting, and holds 1 monitors\nVirtual thread #",
+            "\"reckless\"\n\tat Lifetime.crash(Lifetime.java:",
+        ] {
+            assert!(outcome.stderr.contains(part), "no {part:?} in:\n{}", outcome.stderr);
+        }
+    }
 }
 
 fn exits_on_a_full_heap_if_asked_to() {

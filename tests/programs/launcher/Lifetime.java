@@ -1,11 +1,12 @@
 import java.io.FileInputStream;
 import java.io.IOException;
+import java.lang.foreign.*;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.channels.SocketChannel;
 import java.util.ArrayList;
-import java.util.concurrent.FutureTask;
+import java.util.concurrent.*;
 
 /** Things that happen to a process: `Lifetime CASE`. */
 public class Lifetime {
@@ -55,6 +56,13 @@ public class Lifetime {
                     mappings.transferTo(System.out);
                 }
             }
+            case "threads" -> {
+                connect();
+                System.out.println(useUpThreads());
+                connect();
+                Thread.ofPlatform().start(() -> System.out.println("started")).join();
+            }
+            case "crash" -> Thread.ofVirtual().name("reckless").start(() -> crash(args[1], Long.parseLong(args[2]))).join();
             default -> throw new IllegalArgumentException(args[0]);
         }
     }
@@ -80,6 +88,36 @@ public class Lifetime {
         } catch (IOException e) {
             for (var channel : open) channel.close();
             return e.getMessage();
+        }
+    }
+
+    static String useUpThreads() throws Exception {
+        var release = new CountDownLatch(1);
+        var started = new ArrayList<Thread>();
+        try {
+            while (started.size() < 1000) started.add(Thread.ofPlatform().start(new FutureTask<>(() -> release.await(1, TimeUnit.DAYS))));
+            return "no limit";
+        } catch (OutOfMemoryError e) {
+            // With a carrier running, virtual threads, their timers and the collector need no new OS thread.
+            var sleeper = new FutureTask<>(() -> new CountDownLatch(1).await(1, TimeUnit.MILLISECONDS));
+            Thread.startVirtualThread(sleeper);
+            sleeper.get();
+            System.gc();
+            return e.getMessage().split(":")[0];
+        } finally {
+            release.countDown();
+            for (Thread thread : started) thread.join();
+        }
+    }
+
+    /** Calls a function of libc with a bad pointer. */
+    static synchronized void crash(String function, long pointer) {
+        Linker linker = Linker.nativeLinker();
+        var type = FunctionDescriptor.ofVoid(ValueLayout.JAVA_LONG);
+        try {
+            linker.downcallHandle(linker.defaultLookup().findOrThrow(function), type).invokeExact(pointer);
+        } catch (Throwable e) {
+            throw new AssertionError(e);
         }
     }
 

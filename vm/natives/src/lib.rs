@@ -11,7 +11,7 @@
 //! | `threads` | threads, monitors, and the sockets of virtual threads |
 //! | `diagnosis` | the series, thread dumps and deadlocks that an operator sees |
 //! | `management` | `java.lang.management` |
-//! | `jni` | JNI, native libraries, and the symbols that stand in for `libjvm.so` |
+//! | `jni` | JNI, foreign functions, crash reports, and the symbols that stand in for `libjvm.so` |
 //! | `white_box` | how a test decides which methods are compiled |
 
 pub mod diagnosis;
@@ -45,6 +45,7 @@ const TABLES: &[&[table::Table]] = &[
 pub const NATIVES: Natives = Natives {
     replacements: table::replacements,
     call_foreign: jni::call_foreign,
+    downcall: jni::downcall,
     references_pending: system::references_pending,
     unmount_guest: threads::unmount_guest,
 };

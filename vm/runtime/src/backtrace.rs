@@ -1,5 +1,7 @@
 //! A throwable's record of its stack: a `long[]` with a method and a bytecode index in each element.
 
+use std::fmt;
+
 use smallvec::SmallVec;
 use weft_classfile::Bci;
 use weft_heap::Ref;
@@ -40,17 +42,21 @@ impl Position {
         self.bci.map_or(-2, line)
     }
 
+    /// What a stack trace has in brackets.
+    pub fn source(self) -> impl fmt::Display {
+        fmt::from_fn(move |f| match (self.method.class.rom().and_then(|rom| rom.source_file()), self.line_number()) {
+            (_, -2) => f.write_str("Native Method"),
+            (None, _) => f.write_str("Unknown Source"),
+            (Some(file), -1) => write!(f, "{file}"),
+            (Some(file), line) => write!(f, "{file}:{line}"),
+        })
+    }
+
     /// For a report. It reads no object. `is_entering` is as for [`Position::monitors_held`].
     pub fn describe(self, is_entering: bool) -> Frame {
         let Method { class, name, .. } = self.method;
         let module = class.module.name.map(|name| format!("{name}/")).unwrap_or_default();
-        let source = match (class.rom().and_then(|rom| rom.source_file()), self.line_number()) {
-            (_, -2) => "Native Method".into(),
-            (None, _) => "Unknown Source".into(),
-            (Some(file), -1) => file.to_string(),
-            (Some(file), line) => format!("{file}:{line}"),
-        };
-        let text = format!("{module}{class}.{name}({source})").into();
+        let text = format!("{module}{class}.{name}({})", self.source()).into();
         Frame { text, holds_monitor: self.monitors_held(is_entering) > 0 }
     }
 }

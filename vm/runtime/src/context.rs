@@ -13,6 +13,7 @@ use weft_heap::{Mutator, Ref};
 use weft_metrics::PinReason;
 
 use crate::memory::handle::Locals;
+use crate::memory::local_frames::LocalFrames;
 use crate::thread::safepoint::{self, Gate};
 use crate::thread::{Continuation, OsThread, Suspension};
 use crate::{Loader, Local, Result, Slot, Thread, ToRef, vm};
@@ -40,6 +41,8 @@ pub struct Context {
     pub(crate) os_thread: OsThread,
     pub(crate) pin_reason: PinReason,
     pub(crate) is_out_of_memory: bool,
+    /// The thread that is owed the error for a [truncated](crate::memory::truncated) file.
+    pub(crate) faulted: Option<&'static Thread>,
     /// The continuations that have run here since the last collection.
     pub(crate) remembered: Vec<&'static Continuation>,
     /// How many times a nested continuation has been left here. It wraps.
@@ -48,6 +51,7 @@ pub struct Context {
     pub(crate) defining: Vec<(&'static Loader, Symbol)>,
     /// A `JNIEnv` is the address of this word, which points to JNI's function table.
     pub jni_functions: *const c_void,
+    pub local_frames: LocalFrames,
     host_stack_limit: usize,
     pub(crate) stacks: StackPool,
     /// Other threads reach into a context, so `&mut Context` must not promise the compiler that it is unique.
@@ -83,10 +87,12 @@ impl Context {
             os_thread: OsThread::new(),
             pin_reason: PinReason::Native,
             is_out_of_memory: false,
+            faulted: None,
             remembered: Vec::new(),
             nested_switches: 0,
             defining: Vec::new(),
             jni_functions: ptr::null(),
+            local_frames: LocalFrames::default(),
             host_stack_limit: host_stack_bottom() + HOST_STACK_RESERVE,
             stacks: StackPool::new(),
             _shared: PhantomPinned,

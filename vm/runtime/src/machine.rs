@@ -60,6 +60,8 @@ pub struct Natives {
     pub replacements: fn(Symbol) -> &'static [Replacement],
     /// The body of every other native method: finds its C function and calls it.
     pub call_foreign: fn(&mut Context) -> Step,
+    /// The body of `MethodHandle.linkToNative`: a foreign function's downcall.
+    pub downcall: fn(&mut Context, &'static Method) -> Step,
     /// A collection has left references for the JDK to enqueue. This is called in the pause, on the collector's thread.
     pub references_pending: fn(),
     /// The step that takes a [guest](Context::set_guest) off its host for a wait, unless it must stay.

@@ -10,6 +10,7 @@ use std::mem::offset_of;
 use std::ptr;
 
 use jni_sys::{JNI_ERR, JNI_OK};
+use weft_runtime::memory::truncated;
 use weft_runtime::{Class, Context, Field, Local, Method, Ref, Result};
 
 use super::functions;
@@ -75,11 +76,16 @@ impl Env {
 /// Runs `body`, which is C code, as a stopped thread.
 #[inline]
 pub(super) fn leave_for_c<R>(cx: &mut Context, body: impl FnOnce() -> R) -> R {
+    truncated::restore_pages();
     cx.stop_running();
     let result = body();
     CRITICAL_DEPTH.set(0);
     cx.resume_running();
     result
+}
+
+pub(super) fn is_critical() -> bool {
+    CRITICAL_DEPTH.get() != 0
 }
 
 pub(super) fn begin_critical() {

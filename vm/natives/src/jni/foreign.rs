@@ -2,7 +2,7 @@
 
 use weft_runtime::{Context, Kind, Slot, Step};
 
-use super::abi::{Call, Results};
+use super::abi::Call;
 use super::binding;
 use super::env::{Env, leave_for_c};
 use super::handles::{self, Handle};
@@ -36,8 +36,8 @@ pub(crate) fn call_foreign(cx: &mut Context) -> Step {
         if !cx.exception().is_null() {
             return Step::Throw;
         }
-        let Results { integer, float } = results;
-        let bits = if matches!(method.result, Kind::Float | Kind::Double) { float.to_bits() } else { integer };
+        let is_float = matches!(method.result, Kind::Float | Kind::Double);
+        let bits = if is_float { results.floats[0].to_bits() } else { results.integers[0] };
         // SAFETY: the function returns the method's result, and its frame has not ended.
         Step::Return(unsafe { slot_from_c(method.result, bits) })
     })

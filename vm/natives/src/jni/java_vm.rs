@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
-use std::ptr;
+use std::sync::LazyLock;
+use std::{io, ptr};
 
 use jni_sys::*;
 use weft_runtime::Context;
@@ -10,7 +11,7 @@ use weft_runtime::classfile::decode_modified_utf8;
 
 use super::env::Env;
 use super::functions::Functions;
-use super::{handles, signals};
+use super::signals;
 use crate::threads;
 
 type JavaVm = &'static &'static Functions<8>;
@@ -78,17 +79,43 @@ unsafe extern "C" fn attach<const DAEMON: bool>(
         // SAFETY: the caller's promise.
         let name = name
             .map(|name| String::from_utf16_lossy(&decode_modified_utf8(unsafe { CStr::from_ptr(name) }.to_bytes())));
-        if signals::provide_stack().is_err() {
+        if attach_for_c(name.as_deref(), DAEMON).is_err() {
             return JNI_ENOMEM;
         }
-        let Ok(cx) = threads::attach_current(name.as_deref(), DAEMON) else { return JNI_ERR };
-        cx.stop_running();
-        WAS_ATTACHED_BY_C.set(true);
     }
     // SAFETY: the caller's promise.
     unsafe { get_env(vm, result, JNI_VERSION_24) }
 }
 
+fn attach_for_c(name: Option<&str>, daemon: bool) -> io::Result<Env> {
+    signals::provide_stack()?;
+    let cx = threads::attach_current(name, daemon).inspect_err(|_| signals::withdraw_stack())?;
+    let env = Env::of(cx);
+    cx.stop_running();
+    WAS_ATTACHED_BY_C.set(true);
+    Ok(env)
+}
+
+/// Makes the calling thread, which has no context, a daemon until it ends.
+pub(super) fn attach_for_life() -> io::Result<Env> {
+    extern "C" fn at_thread_end(_: *mut c_void) {
+        detach(&JAVA_VM);
+    }
+    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: `key` can be written.
+        (unsafe { libc::pthread_key_create(&mut key, Some(at_thread_end)) } == 0).then_some(key)
+    });
+    let key = KEY.ok_or(io::ErrorKind::OutOfMemory)?;
+    // SAFETY: the key exists. Any value but null has its destructor run.
+    match unsafe { libc::pthread_setspecific(key, ptr::dangling()) } {
+        0 => attach_for_c(None, true),
+        code => Err(io::Error::from_raw_os_error(code)),
+    }
+}
+
+/// Libraries call it from the destructor of a pthread key. Rust's thread-locals are destroyed before that, so nothing
+/// that a thread needs in order to run Java lies in one that has a destructor.
 extern "C" fn detach(_: JavaVm) -> i32 {
     // SAFETY: the code that called C, if any, is waiting for it.
     let Some(cx) = (unsafe { Context::current() }) else { return JNI_OK };
@@ -98,8 +125,8 @@ extern "C" fn detach(_: JavaVm) -> i32 {
         return JNI_ERR;
     }
     WAS_ATTACHED_BY_C.set(false);
-    handles::forget_frames();
     threads::detach_current(cx);
+    signals::withdraw_stack();
     JNI_OK
 }
 

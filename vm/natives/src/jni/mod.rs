@@ -1,4 +1,4 @@
-//! JNI, native libraries, and the symbols that stand in for `libjvm.so`.
+//! JNI, foreign functions, native libraries, and the symbols that stand in for `libjvm.so`.
 //!
 //! C code runs on the OS thread's own stack, with the thread stopped, so a collection does not wait for it.
 //!
@@ -11,16 +11,19 @@
 //! | `functions` | the table of JNI functions |
 //! | `handles` | what a `jobject` is |
 //! | `classes`, `members`, `strings`, `arrays`, `exceptions`, `objects` | the JNI functions |
+//! | `linker` | the downcalls and upcalls of `java.lang.foreign` |
 //! | `java_vm` | the invocation interface |
 //! | `exports`, `absent` | the `JVM_*` and `jio_*` symbols |
 //! | `image` | stands in for libjimage |
 //! | `signals` | the process's signal handlers |
+//! | `crash` | the report of a fatal signal |
 
 mod abi;
 mod absent;
 mod arrays;
 mod binding;
 mod classes;
+mod crash;
 mod env;
 mod exceptions;
 mod exports;
@@ -29,6 +32,7 @@ mod functions;
 mod handles;
 mod image;
 mod java_vm;
+mod linker;
 mod members;
 mod objects;
 mod signals;
@@ -37,14 +41,16 @@ mod strings;
 use std::mem::MaybeUninit;
 
 pub(crate) use self::foreign::call_foreign;
+pub(crate) use self::linker::downcall;
 pub use self::signals::dump_threads_on_quit;
 
-pub(crate) const TABLES: &[crate::table::Table] = &[image::TABLE, signals::TABLE];
+pub(crate) const TABLES: &[crate::table::Table] = &[image::TABLE, linker::TABLE, signals::TABLE];
 
 /// Sets the process up as the JDK's native libraries expect to find it.
 pub fn prepare_process() {
     crate::management::note_start();
     signals::ignore_write_failures();
+    crash::report_fatal_signals();
     raise_descriptor_limit();
 }
 

@@ -3,8 +3,8 @@
 //! A movable stack has no room for a signal frame, so every handler runs on the thread's alternate stack. Rust gives
 //! one to each thread that it starts, and [`provide_stack`] to the others.
 
-use std::cell::RefCell;
-use std::ffi::{CStr, c_char, c_int};
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::{self, PipeReader, Read, Write};
 use std::mem;
 use std::os::fd::IntoRawFd;
@@ -39,8 +39,12 @@ const NAMES: &[(&str, c_int)] = signals! {
 /// The pipe through which a handler hands a signal's number to the dispatcher.
 static TO_DISPATCHER: OnceLock<Option<c_int>> = OnceLock::new();
 
+pub(super) fn name_of(signal: c_int) -> &'static str {
+    NAMES.iter().find(|&&(_, number)| number == signal).map_or("a signal", |&(name, _)| name)
+}
+
 /// Returns the previous handler, or `SIG_ERR`. With no `handler`, nothing changes.
-fn swap_handler(signal: c_int, handler: Option<sighandler_t>, flags: c_int) -> sighandler_t {
+pub(super) fn swap_handler(signal: c_int, handler: Option<sighandler_t>, flags: c_int) -> sighandler_t {
     // SAFETY: a zeroed action has an empty mask, and the handlers are weft's own or ones that this returned before.
     unsafe {
         let action = handler.map(|handler| libc::sigaction {
@@ -164,34 +168,40 @@ extern "C" fn JVM_RaiseSignal(signal: c_int) -> bool {
     !stays_ignored(signal) && unsafe { libc::raise(signal) } == 0
 }
 
-/// An alternate stack, in use by the thread that owns it.
-struct AlternateStack(Box<[u8]>);
+const ALTERNATE_STACK_BYTES: usize = 64 * 1024;
 
-impl Drop for AlternateStack {
-    fn drop(&mut self) {
-        let disabled = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-        // SAFETY: it only takes the stack out of use.
-        unsafe { libc::sigaltstack(&disabled, ptr::null_mut()) };
-    }
+thread_local! {
+    /// What [`provide_stack`] gave this thread, or null.
+    static ALTERNATE_STACK: Cell<*mut c_void> = const { Cell::new(ptr::null_mut()) };
 }
 
-/// Gives the calling thread an alternate stack for the rest of its life, unless it has one.
+/// Gives the calling thread an alternate stack until [`withdraw_stack`], unless it has one.
 pub(super) fn provide_stack() -> io::Result<()> {
-    const BYTES: usize = 64 * 1024;
-    thread_local! {
-        static STACK: RefCell<Option<AlternateStack>> = const { RefCell::new(None) };
-    }
     // SAFETY: the stack is taken out of use before it is freed.
     unsafe {
         let mut current: libc::stack_t = mem::zeroed();
         if libc::sigaltstack(ptr::null(), &mut current) == 0 && current.ss_flags & libc::SS_DISABLE == 0 {
             return Ok(());
         }
-        let mut stack = AlternateStack(vec![0; BYTES].into());
-        let enabled = libc::stack_t { ss_sp: stack.0.as_mut_ptr().cast(), ss_flags: 0, ss_size: BYTES };
-        if libc::sigaltstack(&enabled, ptr::null_mut()) != 0 {
-            return Err(io::Error::last_os_error());
+        let stack = libc::malloc(ALTERNATE_STACK_BYTES);
+        let enabled = libc::stack_t { ss_sp: stack, ss_flags: 0, ss_size: ALTERNATE_STACK_BYTES };
+        if stack.is_null() || libc::sigaltstack(&enabled, ptr::null_mut()) != 0 {
+            let error = io::Error::last_os_error();
+            libc::free(stack);
+            return Err(error);
         }
-        STACK.try_with(|slot| slot.replace(Some(stack))).map(drop).map_err(io::Error::other)
+        ALTERNATE_STACK.set(stack);
+    }
+    Ok(())
+}
+
+pub(super) fn withdraw_stack() {
+    let stack = ALTERNATE_STACK.replace(ptr::null_mut());
+    let disabled = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+    // SAFETY: the stack came from `malloc`, and is freed only once it is out of use.
+    unsafe {
+        if !stack.is_null() && libc::sigaltstack(&disabled, ptr::null_mut()) == 0 {
+            libc::free(stack);
+        }
     }
 }

@@ -1,5 +1,5 @@
-//! What the JDK may ask whether this VM has. It has continuations, and no class-data sharing, finalization, foreign
-//! linker or counters that other processes can read.
+//! What the JDK may ask whether this VM has. It has continuations, and no class-data sharing, finalization or
+//! counters that other processes can read.
 
 use weft_runtime::{Context, Exception, Local, Ref, Result, Step, arguments, known_method, leaf, native, object, vm};
 
@@ -9,9 +9,6 @@ use crate::table::{Table, table};
 pub const TABLE: Table = table! {
     "jdk/internal/misc/PreviewFeatures" {
         "isPreviewEnabled" => leaf!(|_: &mut Context| vm().options.preview),
-    }
-    "jdk/internal/vm/ForeignLinkerSupport" {
-        "isSupported0" => leaf!(no),
     }
     "java/lang/ref/Finalizer" {
         "isFinalizationEnabled" => leaf!(no),

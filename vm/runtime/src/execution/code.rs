@@ -95,6 +95,12 @@ impl CompiledMethod {
         unsafe { compiled.as_ref() }.expect("code is registered before it runs")
     }
 
+    /// As [`CompiledMethod::containing`], for any address.
+    pub fn at(address: usize) -> Option<&'static Self> {
+        let map = CODE_MAP.get().filter(|map| map.region.contains(&address))?;
+        (!map.cell(address).load(Ordering::Acquire).is_null()).then(|| Self::containing(address))
+    }
+
     /// The method and the site of a return address in compiled code.
     #[inline]
     pub fn find(return_address: usize) -> (&'static Self, &'static CallSite) {

@@ -9,6 +9,7 @@ use super::code::CompiledMethod;
 use super::frame::{HostFrame, MethodFrame, Saved};
 use super::unwind::{self, Unwound};
 use super::{ROUTINE_TAG, Routine};
+use crate::memory::truncated;
 use crate::thread::{monitor, safepoint};
 use crate::{Body, Context, Exception, Method, Result, Slot, Step, Thrown, vm};
 
@@ -149,6 +150,11 @@ fn failed_entry_check(cx: &mut Context, method: &'static Method, entry: *const u
 /// Starts a method that has no compiled code.
 #[inline]
 fn invoke(cx: &mut Context, method: &'static Method) -> Step {
+    if cx.faulted.is_some()
+        && let Some(step) = truncated::report(cx)
+    {
+        return step;
+    }
     let count = usize::from(method.argument_slots);
     match method.body {
         Body::Bytecode if method.count_call() && vm().method_is_hot(cx, method) => return Step::Call(method),

@@ -132,20 +132,6 @@ impl Locals {
         Local(slot)
     }
 
-    /// Ends one handle early, and takes back the room of ended handles at the top, down to `floor`.
-    pub fn delete(&mut self, handle: Local, floor: Mark) {
-        if !(floor.0..self.top).contains(&handle.0) {
-            return;
-        }
-        // SAFETY: every slot from the floor to the top is inside the area.
-        unsafe {
-            handle.0.write(Ref::NULL);
-            while self.top > floor.0 && (*self.top.sub(1)).is_null() {
-                self.top = self.top.sub(1);
-            }
-        }
-    }
-
     #[inline(always)]
     pub fn mark(&self) -> Mark {
         Mark(self.top)

@@ -72,6 +72,13 @@ pub fn to_utf16(string: impl ToRef) -> Vec<u16> {
     units_in(string, 0..length(string))
 }
 
+/// The index must be in bounds. It allocates nothing.
+pub fn unit_at(string: impl ToRef, index: usize) -> u16 {
+    let (value, coder) = contents(string);
+    let bytes = object::bytes(&value);
+    if coder == LATIN_1 { bytes[index].into() } else { u16::from_ne_bytes(bytes.as_chunks().0[index]) }
+}
+
 /// The range must be in bounds.
 pub fn units_in(string: impl ToRef, range: std::ops::Range<usize>) -> Vec<u16> {
     let (value, coder) = contents(string);

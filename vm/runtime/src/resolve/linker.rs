@@ -11,7 +11,7 @@ use weft_heap::Ref;
 
 use crate::memory::arena;
 use crate::memory::known::hidden_word;
-use crate::{Body, Class, Context, Exception, Method, Step, ToRef, class_of, known_field};
+use crate::{Body, Class, Context, Exception, Method, Step, ToRef, class_of, known_field, vm};
 
 /// The signature-polymorphic method of this name, if `class` declares one (JVMS 2.9.3).
 pub fn polymorphic_declaration(class: &'static Class, name: Symbol) -> Option<&'static Method> {
@@ -33,7 +33,7 @@ pub fn instance(declaration: &'static Method, descriptor: Symbol) -> Option<&'st
         b"linkToStatic" => link_to_static,
         b"linkToSpecial" => link_to_special,
         b"linkToVirtual" | b"linkToInterface" => link_to_selected,
-        b"linkToNative" => link_to_native,
+        b"linkToNative" => vm().natives.downcall,
         _ => return None,
     };
     let make = || arena::leak(declaration.instantiate(descriptor, Body::Linker(linker)));
@@ -93,8 +93,4 @@ fn link_to_selected(cx: &mut Context, linker: &'static Method) -> Step {
         class_of(receiver).select(cx, resolved)
     });
     selected.map_or(Step::Throw, Step::Call)
-}
-
-fn link_to_native(cx: &mut Context, _: &'static Method) -> Step {
-    cx.throw(Exception::UnsupportedOperation, "weft does not support foreign-function downcalls").into()
 }

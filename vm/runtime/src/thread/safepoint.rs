@@ -14,6 +14,7 @@ use weft_metrics::jvm::PauseKind;
 use super::handshake::{Flag, PAUSED};
 use super::inspection::{self, Sighting};
 use super::{Suspension, stress};
+use crate::memory::truncated;
 use crate::{Context, Step};
 
 bitflags::bitflags! {
@@ -23,6 +24,7 @@ bitflags::bitflags! {
         const PAUSE = 1;
         const PREEMPT = 2;
         const STRESS = 4;
+        const FAULT = 8;
     }
 }
 
@@ -187,6 +189,11 @@ pub unsafe fn for_each_context(mut visit: impl FnMut(&mut Context)) {
 }
 
 impl Context {
+    /// Whether the thread may touch the heap.
+    pub fn is_running(&self) -> bool {
+        self.gate.running.is_raised()
+    }
+
     /// Counts the thread as stopped. Until [`Context::resume_running`] it touches no object, handle or stack.
     #[inline]
     pub fn stop_running(&mut self) {
@@ -254,6 +261,11 @@ pub fn poll(cx: &mut Context) -> Step {
     let requests = Requests::from_bits_retain(cx.gate.requests.swap(0, Ordering::SeqCst));
     cx.reset_stack_limit();
     cx.allow_pause();
+    if cx.faulted.is_some() {
+        return truncated::report(cx).unwrap_or(Step::CONTINUE);
+    }
     let is_stressed = requests.contains(Requests::STRESS) && stress::at_poll(cx);
-    if is_stressed || requests.contains(Requests::PREEMPT) { cx.suspend(Suspension::Preempt) } else { Step::CONTINUE }
+    // Closing a shared arena waits only for threads that are mounted.
+    let is_preempted = (is_stressed || requests.contains(Requests::PREEMPT)) && !cx.is_in_scoped_access();
+    if is_preempted { cx.suspend(Suspension::Preempt) } else { Step::CONTINUE }
 }

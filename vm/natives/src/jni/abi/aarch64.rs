@@ -3,7 +3,7 @@
 use std::arch::{asm, naked_asm};
 use std::mem::offset_of;
 
-use super::{FLOAT_REGISTERS, Results};
+use super::{Arguments, FLOAT_REGISTERS, Results, THUNK_BYTES, THUNK_DISTANCE, ThunkHeader};
 
 pub const INTEGER_REGISTERS: usize = 8;
 
@@ -13,13 +13,8 @@ const FLOAT_AREA: usize = FLOAT_REGISTERS * 16;
 /// # Safety
 /// `function` is safe to call with these arguments, and `stack` has an even length.
 #[inline]
-pub unsafe fn call(
-    function: usize,
-    integers: &[u64; INTEGER_REGISTERS],
-    floats: &[f64; FLOAT_REGISTERS],
-    stack: &[u64],
-) -> Results {
-    let (integer, float);
+pub unsafe fn call(function: usize, Arguments { integers, floats }: &Arguments, stack: &[u64]) -> Results {
+    let mut results = Results::default();
     let stack = stack.as_ptr_range();
     // SAFETY: the caller's promise. The function preserves x20, which holds the stack pointer.
     unsafe {
@@ -33,14 +28,70 @@ pub unsafe fn call(
             "blr x9",
             "mov sp, x20",
             in("x9") function, in("x10") stack.start, in("x11") stack.end, out("x20") _,
-            inout("x0") integers[0] => integer, in("x1") integers[1], in("x2") integers[2], in("x3") integers[3],
-            in("x4") integers[4], in("x5") integers[5], in("x6") integers[6], in("x7") integers[7],
-            inout("v0") floats[0] => float, in("v1") floats[1], in("v2") floats[2], in("v3") floats[3],
+            inout("x0") integers[0] => results.integers[0], inout("x1") integers[1] => results.integers[1],
+            in("x2") integers[2], in("x3") integers[3], in("x4") integers[4], in("x5") integers[5],
+            in("x6") integers[6], in("x7") integers[7], in("x8") integers[8],
+            inout("v0") floats[0] => results.floats[0], inout("v1") floats[1] => results.floats[1],
+            inout("v2") floats[2] => results.floats[2], inout("v3") floats[3] => results.floats[3],
             in("v4") floats[4], in("v5") floats[5], in("v6") floats[6], in("v7") floats[7],
             clobber_abi("C"),
         );
     }
-    Results { integer, float }
+    results
+}
+
+/// Code to be copied. Each copy jumps to the entry in its own data, with the address of that in x9.
+///
+/// # Safety
+/// Only copies run.
+#[unsafe(naked)]
+pub unsafe extern "C" fn thunk() {
+    naked_asm!(
+        "2: adr x9, 2b + {distance}",
+        "ldr x16, [x9]",
+        "br x16",
+        ".skip {bytes}",
+        distance = const THUNK_DISTANCE,
+        bytes = const THUNK_BYTES,
+    )
+}
+
+/// Saves the argument registers, calls a thunk's handler, and loads the result registers.
+///
+/// # Safety
+/// Only a [`thunk`] enters it.
+#[unsafe(naked)]
+pub unsafe extern "C" fn upcall_entry() {
+    naked_asm!(
+        "stp x29, x30, [sp, #-16]!",
+        "mov x29, sp",
+        "sub sp, sp, #{frame}",
+        "stp x0, x1, [sp]", "stp x2, x3, [sp, #16]", "stp x4, x5, [sp, #32]", "stp x6, x7, [sp, #48]",
+        "str x8, [sp, #64]",
+        "stp d0, d1, [sp, #{floats}]", "stp d2, d3, [sp, #{floats} + 16]",
+        "stp d4, d5, [sp, #{floats} + 32]", "stp d6, d7, [sp, #{floats} + 48]",
+        "mov x0, x9",
+        "mov x1, sp",
+        "add x2, x29, #16",
+        "add x3, sp, #{results}",
+        "ldr x9, [x9, #{handler}]",
+        "blr x9",
+        "ldp x0, x1, [sp, #{results}]",
+        "ldp d0, d1, [sp, #{float_results}]", "ldp d2, d3, [sp, #{float_results} + 16]",
+        "mov sp, x29",
+        "ldp x29, x30, [sp], #16",
+        "ret",
+        frame = const (size_of::<Arguments>() + size_of::<Results>()).next_multiple_of(16),
+        floats = const offset_of!(Arguments, floats),
+        results = const size_of::<Arguments>(),
+        float_results = const size_of::<Arguments>() + offset_of!(Results, floats),
+        handler = const offset_of!(ThunkHeader, handler),
+    )
+}
+
+/// The instruction at which a signal arrived.
+pub fn interrupted_pc(context: &libc::ucontext_t) -> usize {
+    context.uc_mcontext.pc as usize
 }
 
 /// C passes a `va_list` as a pointer to a copy of this. The offsets count up to zero.

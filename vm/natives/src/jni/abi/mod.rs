@@ -1,4 +1,5 @@
-//! C's calling convention on Linux: calls whose signature is known only at run time, and variadic entries.
+//! C's calling convention on Linux: calls whose signature is known only at run time, in both directions, and
+//! variadic entries.
 //!
 //! Both architectures fill integer and floating-point registers separately, and put what is left on the stack in
 //! order, eight bytes each.
@@ -9,30 +10,46 @@ mod arch;
 
 use smallvec::SmallVec;
 
-pub(super) use self::arch::{VaList, collect_arguments, variadic_body};
+pub(super) use self::arch::{VaList, collect_arguments, interrupted_pc, thunk, upcall_entry, variadic_body};
 
 const FLOAT_REGISTERS: usize = 8;
+
+/// From a [`thunk`] to its data. It is a whole number of pages of any size.
+pub(super) const THUNK_DISTANCE: usize = 64 << 10;
+/// A [`thunk`] with its padding.
+pub(super) const THUNK_BYTES: usize = 32;
+
+/// The argument registers, in the order in which C fills them.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Arguments {
+    /// The last is no ordinary argument: on x86-64 it counts a variadic call's floats, and on AArch64 it points to the
+    /// room for a large result.
+    pub integers: [u64; arch::INTEGER_REGISTERS + 1],
+    pub floats: [f64; FLOAT_REGISTERS],
+}
+
+/// The result registers. Only the bits of the function's own result have a meaning.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Results {
+    pub integers: [u64; 2],
+    pub floats: [f64; 4],
+}
 
 /// The arguments of a call of a C function.
 #[derive(Default)]
 pub(super) struct Call {
-    integers: [u64; arch::INTEGER_REGISTERS],
+    pub registers: Arguments,
+    pub stack: SmallVec<[u64; 8]>,
     integer_count: usize,
-    floats: [f64; FLOAT_REGISTERS],
     float_count: usize,
-    stack: SmallVec<[u64; 8]>,
-}
-
-/// Both result registers. Only the bits of the function's own result have a meaning.
-pub(super) struct Results {
-    pub integer: u64,
-    pub float: f64,
 }
 
 impl Call {
     #[inline]
     pub fn push_integer(&mut self, bits: u64) {
-        match self.integers.get_mut(self.integer_count) {
+        match self.registers.integers[..arch::INTEGER_REGISTERS].get_mut(self.integer_count) {
             Some(register) => *register = bits,
             None => self.stack.push(bits),
         }
@@ -42,7 +59,7 @@ impl Call {
     /// A `float` is the low half.
     #[inline]
     pub fn push_float(&mut self, bits: u64) {
-        match self.floats.get_mut(self.float_count) {
+        match self.registers.floats.get_mut(self.float_count) {
             Some(register) => *register = f64::from_bits(bits),
             None => self.stack.push(bits),
         }
@@ -52,14 +69,24 @@ impl Call {
     /// # Safety
     /// `function` is a C function that is safe to call with these arguments.
     #[inline]
-    pub unsafe fn make(mut self, function: usize) -> Results {
+    pub unsafe fn make(&mut self, function: usize) -> Results {
         // The stack pointer stays a multiple of 16.
         if self.stack.len() % 2 == 1 {
             self.stack.push(0);
         }
         // SAFETY: the caller's promise.
-        unsafe { arch::call(function, &self.integers, &self.floats, &self.stack) }
+        unsafe { arch::call(function, &self.registers, &self.stack) }
     }
+}
+
+/// The start of a [`thunk`]'s data.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct ThunkHeader {
+    /// [`upcall_entry`].
+    pub entry: unsafe extern "C" fn(),
+    /// What that calls, with this header, the caller's arguments, and room for the results.
+    pub handler: unsafe extern "C" fn(*const ThunkHeader, &Arguments, *const u64, *mut Results),
 }
 
 impl VaList {
@@ -113,7 +140,7 @@ mod tests {
                 expected = expected * 2.0 + index as f64 * weight;
             }
             // SAFETY: these are the arguments that `weigh` reads.
-            assert_eq!(unsafe { call.make(weigh_variadic as *const () as usize) }.float, expected);
+            assert_eq!(unsafe { call.make(weigh_variadic as *const () as usize) }.floats[0], expected);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::arch::{asm, naked_asm};
 use std::mem::offset_of;
 
-use super::{FLOAT_REGISTERS, Results};
+use super::{Arguments, FLOAT_REGISTERS, Results, THUNK_BYTES, THUNK_DISTANCE, ThunkHeader};
 
 pub const INTEGER_REGISTERS: usize = 6;
 
@@ -13,32 +13,81 @@ const REGISTER_AREA: usize = INTEGER_AREA + FLOAT_REGISTERS * 16;
 /// # Safety
 /// `function` is safe to call with these arguments, and `stack` has an even length.
 #[inline]
-pub unsafe fn call(
-    function: usize,
-    integers: &[u64; INTEGER_REGISTERS],
-    floats: &[f64; FLOAT_REGISTERS],
-    stack: &[u64],
-) -> Results {
-    let (integer, float);
+pub unsafe fn call(function: usize, Arguments { integers, floats }: &Arguments, stack: &[u64]) -> Results {
+    let mut results = Results::default();
     // SAFETY: the caller's promise. The function preserves r12, which holds the stack pointer.
     unsafe {
         asm!(
             "mov r12, rsp",
             "jmp 3f",
-            "2: push qword ptr [r10 + rax * 8]",
-            "3: dec rax",
+            "2: push qword ptr [r10 + r13 * 8]",
+            "3: dec r13",
             "jns 2b",
             "call r11",
             "mov rsp, r12",
-            in("r11") function, in("r10") stack.as_ptr(), inout("rax") stack.len() as u64 => integer, out("r12") _,
-            in("rdi") integers[0], in("rsi") integers[1], in("rdx") integers[2],
+            in("r11") function, in("r10") stack.as_ptr(), inout("r13") stack.len() => _, out("r12") _,
+            in("rdi") integers[0], in("rsi") integers[1], inout("rdx") integers[2] => results.integers[1],
             in("rcx") integers[3], in("r8") integers[4], in("r9") integers[5],
-            inout("xmm0") floats[0] => float, in("xmm1") floats[1], in("xmm2") floats[2], in("xmm3") floats[3],
+            inout("rax") integers[6] => results.integers[0],
+            inout("xmm0") floats[0] => results.floats[0], inout("xmm1") floats[1] => results.floats[1],
+            in("xmm2") floats[2], in("xmm3") floats[3],
             in("xmm4") floats[4], in("xmm5") floats[5], in("xmm6") floats[6], in("xmm7") floats[7],
             clobber_abi("C"),
         );
     }
-    Results { integer, float }
+    results
+}
+
+/// Code to be copied. Each copy jumps to the entry in its own data, with the address of that in r11.
+///
+/// # Safety
+/// Only copies run.
+#[unsafe(naked)]
+pub unsafe extern "C" fn thunk() {
+    naked_asm!(
+        "2: lea r11, [rip + 2b + {distance}]",
+        "jmp [r11]",
+        ".skip {bytes}, 0xcc",
+        distance = const THUNK_DISTANCE,
+        bytes = const THUNK_BYTES,
+    )
+}
+
+/// Saves the argument registers, calls a thunk's handler, and loads the result registers.
+///
+/// # Safety
+/// Only a [`thunk`] enters it.
+#[unsafe(naked)]
+pub unsafe extern "C" fn upcall_entry() {
+    naked_asm!(
+        "push rbp",
+        "mov rbp, rsp",
+        "sub rsp, {frame}",
+        "mov [rsp], rdi", "mov [rsp + 8], rsi", "mov [rsp + 16], rdx",
+        "mov [rsp + 24], rcx", "mov [rsp + 32], r8", "mov [rsp + 40], r9", "mov [rsp + 48], rax",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movsd [rsp + {floats} + 8 * \\n], xmm\\n",
+        ".endr",
+        "mov rdi, r11",
+        "mov rsi, rsp",
+        "lea rdx, [rbp + 16]",
+        "lea rcx, [rsp + {results}]",
+        "call [r11 + {handler}]",
+        "mov rax, [rsp + {results}]", "mov rdx, [rsp + {results} + 8]",
+        "movsd xmm0, [rsp + {float_results}]", "movsd xmm1, [rsp + {float_results} + 8]",
+        "leave",
+        "ret",
+        frame = const (size_of::<Arguments>() + size_of::<Results>()).next_multiple_of(16),
+        floats = const offset_of!(Arguments, floats),
+        results = const size_of::<Arguments>(),
+        float_results = const size_of::<Arguments>() + offset_of!(Results, floats),
+        handler = const offset_of!(ThunkHeader, handler),
+    )
+}
+
+/// The instruction at which a signal arrived.
+pub fn interrupted_pc(context: &libc::ucontext_t) -> usize {
+    context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
 }
 
 /// C passes a `va_list` as a pointer to this.
