@@ -116,8 +116,14 @@ fn prints_its_version_and_help() {
 }
 
 fn reports_on_modules_as_java_does() {
+    // The JDK lists a module's requirements in the order of a `Set.of`, which changes from run to run.
+    let sorted_lines = |command: &mut Command| {
+        let mut lines: Vec<_> = run(command).success().lines().map(String::from).collect();
+        lines.sort();
+        lines
+    };
     for options in [&["--list-modules"][..], &["-d", "java.sql"], &["--validate-modules"]] {
-        assert_eq!(run(weft().args(options)).success(), run(jdk_tool("java").args(options)).success());
+        assert_eq!(sorted_lines(weft().args(options)), sorted_lines(jdk_tool("java").args(options)));
     }
 }
 
