@@ -4,7 +4,7 @@
 
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::AcqRel, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::AcqRel, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use weft_scheduler::{Carrier, Cause, Config, Header, Host, Outcome, Remote, Runner, Scheduler, Task, Time, Wait};
@@ -16,6 +16,7 @@ type Step = fn(Member, &Carrier) -> Outcome;
 struct Record {
     header: Header,
     steps_left: AtomicU64,
+    has_begun: AtomicBool,
     step: Step,
     next: OnceLock<Member>,
 }
@@ -37,7 +38,7 @@ impl Task for Member {
 
 impl Member {
     fn new(steps: u64, step: Step) -> Self {
-        let record = Record { header: Header::new(), steps_left: steps.into(), step, next: OnceLock::new() };
+        let record = Record { header: Header::new(), steps_left: steps.into(), has_begun: false.into(), step, next: OnceLock::new() };
         Self(Box::leak(Box::new(record)))
     }
 
@@ -52,7 +53,8 @@ impl Member {
 const PARK: Wait = Wait::untimed(Cause::Park);
 
 fn pass_token(me: Member, carrier: &Carrier) -> Outcome {
-    if !me.header().take_permit() {
+    if !me.0.has_begun.load(Relaxed) {
+        me.0.has_begun.store(true, Relaxed);
         return Outcome::Waits(PARK);
     }
     carrier.unpark(*me.0.next.wait());
@@ -124,9 +126,7 @@ fn main() -> std::io::Result<()> {
         let start = Instant::now();
         ring.iter().for_each(|&member| scheduler.spawn(member));
         scheduler.unpark(ring[0]);
-        while !main.take_permit() {
-            main.block(PARK);
-        }
+        main.block(PARK);
         let elapsed = start.elapsed();
 
         let snapshot = scheduler.snapshot();

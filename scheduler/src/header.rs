@@ -10,6 +10,7 @@
 //! ```
 //!
 //! An active task is running or runnable. The word does not tell those apart, so a yield or a mount never writes it.
+//! A park with no deadline is ended only by an unpark, whose permit it uses up, so the task has nothing to check.
 //! Whoever ends a wait owns the task, and must queue it. Every change is a read-modify-write that acquires and
 //! releases, so a task that resumes sees all that its wakers did before they woke it.
 
@@ -29,6 +30,16 @@ const IN_PLACE: u32 = 1 << 5;
 /// A wake-up came while the task was active.
 const NOTIFIED: u32 = 1 << 6;
 const PERMIT: u32 = 1 << 7;
+
+#[inline]
+fn is_parked(state: u32) -> bool {
+    state & (WAITING | CAUSE) == WAITING | Cause::Park as u32
+}
+
+#[inline]
+fn is_parked_untimed(state: u32) -> bool {
+    is_parked(state) && state & TIMED == 0
+}
 
 #[inline]
 fn cause_in(bits: u32) -> Cause {
@@ -120,8 +131,12 @@ impl Header {
     #[inline]
     fn enter_wait(&self, wait: Wait, place: u32) -> bool {
         let waiting = WAITING | place | wait.cause as u32 | if wait.timeout().is_some() { TIMED } else { 0 };
-        let enders = if wait.cause == Cause::Park { NOTIFIED | PERMIT } else { NOTIFIED };
-        let before = self.change(|state| state & PERMIT | if state & enders == 0 { waiting } else { 0 });
+        let (enders, kept) = match wait.cause {
+            Cause::Park if wait.timeout().is_none() => (PERMIT, 0),
+            Cause::Park => (NOTIFIED | PERMIT, PERMIT),
+            _ => (NOTIFIED, PERMIT),
+        };
+        let before = self.change(|state| state & kept | if state & enders == 0 { waiting } else { 0 });
         debug_assert_eq!(before & WAITING, 0, "a waiting task was run");
         before & enders == 0
     }
@@ -129,15 +144,19 @@ impl Header {
     /// Ends the current wait, or else the next. Returns the wait's cause if the caller must now queue the task.
     #[inline]
     pub(crate) fn wake(&self) -> Option<Cause> {
-        let before = self.change(|state| if state & WAITING != 0 { state & PERMIT } else { state | NOTIFIED });
-        if before & WAITING != 0 { self.release(before) } else { None }
+        let ends = |state| state & WAITING != 0 && !is_parked_untimed(state);
+        let before = self.change(|state| if ends(state) { state & PERMIT } else { state | NOTIFIED });
+        if ends(before) { self.release(before) } else { None }
     }
 
     /// Gives the permit, and ends a wait for it. Returns as [`Header::wake`] does.
     #[inline]
     pub(crate) fn unpark(&self) -> Option<Cause> {
-        let is_parked = |state| state & (WAITING | CAUSE) == WAITING | Cause::Park as u32;
-        let before = self.change(|state| if is_parked(state) { PERMIT } else { state | PERMIT });
+        let before = self.change(|state| match state {
+            _ if is_parked_untimed(state) => 0,
+            _ if is_parked(state) => PERMIT,
+            _ => state | PERMIT,
+        });
         if is_parked(before) { self.release(before) } else { None }
     }
 

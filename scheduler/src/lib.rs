@@ -19,7 +19,8 @@
 //!
 //! | To | the task checks | and waits for | which is ended by |
 //! |---|---|---|---|
-//! | park | [`Header::take_permit`] | [`Cause::Park`] | `unpark`, `wake` or the deadline |
+//! | park | nothing | [`Cause::Park`] | `unpark` alone, which it uses up |
+//! | park until a deadline | [`Header::take_permit`] | [`Cause::Park`] | `unpark`, `wake` or the deadline |
 //! | use a socket | [`Scheduler::wait_ready`] | [`Cause::Io`] | readiness, [`Scheduler::forget`], `wake` or the deadline |
 //! | do anything else | its own condition | any other cause | `wake` or the deadline |
 //!

@@ -92,7 +92,7 @@ impl Scheduler {
         self.make_ready(task.header(), Cause::Start);
     }
 
-    /// Ends the task's wait, whatever it is for. If it is not waiting, its next wait returns at once.
+    /// Ends the task's wait, unless that is a park with no deadline. If it is not waiting, its next wait returns at once.
     pub fn wake(&'static self, task: impl Task) {
         if let Some(cause) = task.header().wake() {
             self.make_ready(task.header(), cause);

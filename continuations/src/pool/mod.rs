@@ -14,7 +14,7 @@ use self::shared::SHARED;
 pub const ROOMY_BYTES: usize = 2048;
 
 /// Classes are this far apart up to `FINE_LIMIT`. Above it there are `STEPS` of them to each doubling.
-const FINE_STEP: usize = 32;
+const FINE_STEP: usize = 16;
 const FINE_LIMIT: usize = 1024;
 const STEPS: usize = 8;
 const LARGEST_POOLED: usize = 64 << 10;

@@ -20,7 +20,7 @@ fn park_until_flag(set_flag_first: bool) {
         });
         let mut parked = false;
         while !parked && !flag.load(Relaxed) {
-            parked = !task.take_permit() && task.begin_wait(Wait::untimed(Cause::Park));
+            parked = task.begin_wait(Wait::untimed(Cause::Park));
         }
         assert_eq!(unparker.join().unwrap(), parked, "a wake-up was lost");
     });
@@ -39,15 +39,28 @@ fn unparking_before_the_condition_holds_is_caught() {
 
 #[test]
 fn park_against_unpark_and_interrupt_queues_the_task_once() {
+    for deadline in [Time::NEVER, Time::default()] {
+        loom::model(move || {
+            let task = new_task();
+            let wakers = [thread::spawn(|| task.unpark()), thread::spawn(|| task.wake())];
+            let parked = task.begin_wait(Wait { cause: Cause::Park, deadline });
+            let queued: Vec<_> = wakers.into_iter().filter_map(|waker| waker.join().unwrap()).collect();
+            assert_eq!(queued, if parked { vec![Cause::Park] } else { vec![] });
+            assert_eq!(task.waiting(), None);
+            assert_eq!(task.take_permit(), deadline != Time::NEVER);
+            assert!(!task.take_permit());
+        });
+    }
+}
+
+#[test]
+fn only_an_unpark_ends_a_park_with_no_deadline() {
     loom::model(|| {
         let task = new_task();
-        let wakers = [thread::spawn(|| task.unpark()), thread::spawn(|| task.wake())];
-        let parked = task.begin_wait(Wait::untimed(Cause::Park));
-        let queued: Vec<_> = wakers.into_iter().filter_map(|waker| waker.join().unwrap()).collect();
-        assert_eq!(queued, if parked { vec![Cause::Park] } else { vec![] });
-        assert_eq!(task.waiting(), None);
-        assert!(task.take_permit());
-        assert!(!task.take_permit());
+        let waker = thread::spawn(|| task.wake());
+        assert!(task.begin_wait(Wait::untimed(Cause::Park)));
+        assert_eq!(waker.join().unwrap(), None);
+        assert_eq!(task.unpark(), Some(Cause::Park));
     });
 }
 
@@ -84,9 +97,8 @@ fn blocking_in_place_against_unpark() {
     loom::model(|| {
         let task = new_task();
         let unparker = thread::spawn(|| task.unpark());
-        while !task.take_permit() {
-            task.block(Wait::untimed(Cause::Park));
-        }
+        task.block(Wait::untimed(Cause::Park));
+        assert!(!task.take_permit());
         assert_eq!(unparker.join().unwrap(), None, "a task that blocks in place is never queued");
     });
 }

@@ -21,7 +21,6 @@ fn start_rally(rig: Rig, stop: Stop) {
     let player = |me: usize| {
         Job::new(move |mount| {
             let stopped = stop.load(SeqCst);
-            mount.job.header().take_permit();
             mount.carrier.unpark(players.wait()[1 - me]);
             if stopped { Outcome::Ended } else { waits(Cause::Park) }
         })

@@ -153,7 +153,8 @@ impl Rig {
 
     /// A task that parks until it gets the permit.
     pub fn spawn_parker(self) -> Job {
-        self.spawn(|mount| if mount.job.header().take_permit() { Outcome::Ended } else { waits(Cause::Park) })
+        let mut park = Some(waits(Cause::Park));
+        self.spawn(move |_| park.take().unwrap_or(Outcome::Ended))
     }
 
     pub fn spawn_sleeper(self, span: Duration) -> Job {

@@ -5,16 +5,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use weft_scheduler::{Cause, Config, Outcome, PinReason, Task, Time, Wait};
+use weft_scheduler::{Cause, Config, Outcome, PinReason, Time, Wait};
 
 use crate::harness::{Job, Rig, eventually, leak, waits_until};
 use crate::sockets::{socket_pair, spawn_reader};
 
 fn spawn_pinned(rig: Rig, reason: PinReason) -> Job {
     rig.spawn(move |mount| {
-        while !mount.job.header().take_permit() {
-            mount.carrier.block_pinned(mount.job, Wait::untimed(Cause::Park), reason);
-        }
+        mount.carrier.block_pinned(mount.job, Wait::untimed(Cause::Park), reason);
         Outcome::Ended
     })
 }

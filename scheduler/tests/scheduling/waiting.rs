@@ -30,7 +30,6 @@ fn a_pair_passes_a_turn_with_park_and_unpark() {
         let (rig, turn, players) = (Rig::new(carriers), leak(AtomicUsize::new(0)), leak(OnceLock::<[Job; 2]>::new()));
         let player = |me: usize| {
             Job::new(move |mount| {
-                mount.job.header().take_permit();
                 if turn.load(SeqCst) % 2 == me {
                     turn.fetch_add(1, SeqCst);
                     mount.carrier.unpark(players.wait()[1 - me]);
@@ -103,7 +102,7 @@ fn a_thread_off_the_carriers_blocks_in_place() {
         Outcome::Ended
     });
     platform.header().block(Wait::untimed(Cause::Park));
-    assert!(platform.header().take_permit());
+    assert!(!platform.header().take_permit(), "the park used it up");
 }
 
 #[test]

@@ -47,5 +47,7 @@ pub const NATIVES: Natives = Natives {
     call_foreign: jni::call_foreign,
     downcall: jni::downcall,
     references_pending: system::references_pending,
+    begin_thread: threads::begin_virtual,
+    end_thread: threads::end_virtual,
     unmount_guest: threads::unmount_guest,
 };

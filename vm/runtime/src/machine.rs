@@ -8,6 +8,7 @@ use weft_heap::Heap;
 use weft_scheduler::Wait;
 
 use crate::class::boot_path::BootPath;
+use crate::execution::Routine;
 use crate::execution::native::Replacement;
 use crate::memory::roots;
 use crate::options::{Execution, Options, Stress};
@@ -64,6 +65,10 @@ pub struct Natives {
     pub downcall: fn(&mut Context, &'static Method) -> Step,
     /// A collection has left references for the JDK to enqueue. This is called in the pause, on the collector's thread.
     pub references_pending: fn(),
+    /// A virtual thread's first step.
+    pub begin_thread: Routine,
+    /// Its next step once the first has a result. It ends when this one has. Neither needs a frame while the thread runs.
+    pub end_thread: fn(&mut Context, Result<Slot>) -> Step,
     /// The step that takes a [guest](Context::set_guest) off its host for a wait, unless it must stay.
     pub unmount_guest: fn(&mut Context, &'static Thread, Wait) -> Option<Step>,
 }

@@ -82,12 +82,12 @@ fn set_current_thread(cx: &mut Context, host: Ref, thread: Ref) {
 fn give_record(cx: &mut Context, guest: Ref) -> &'static Thread {
     let record = cx.new_thread(guest);
     object::set_record(guest, record);
-    cx.spawn(record, await_wake_up);
+    cx.spawn(record);
     record
 }
 
-fn await_wake_up(cx: &mut Context) -> Step {
-    cx.suspend_then(Suspension::until_woken(Cause::Park), pass_on_wake_up, Saved::NOTHING)
+pub fn await_wake_up(cx: &mut Context) -> Step {
+    cx.suspend_then(Suspension::until_woken(Cause::Sleep), pass_on_wake_up, Saved::NOTHING)
 }
 
 fn pass_on_wake_up(cx: &mut Context, _: Saved, _: Result<Slot>) -> Step {

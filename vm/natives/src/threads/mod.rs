@@ -27,6 +27,7 @@ pub(crate) use self::custom_schedulers::unmount_guest;
 pub(crate) use self::object::{is_virtual, record_of, status};
 pub(crate) use self::platform::{all, census, platform_records, reset_peak};
 pub use self::platform::{attach_current, create_main_thread, detach_current, end_main_thread, start_platform};
+pub(crate) use self::virtual_threads::{begin as begin_virtual, end as end_virtual};
 use crate::table::Table;
 
 pub const TABLES: &[Table] = &[

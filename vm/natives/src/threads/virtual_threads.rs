@@ -9,7 +9,7 @@ use weft_runtime::{
 };
 
 use super::object::{self, BOUND_THREAD, CONTAINER, FIELD_HOLDER, HOLDER, TASK, THREAD};
-use super::platform;
+use super::{custom_schedulers, platform};
 use crate::table::{Table, table};
 
 const THREAD_CONTAINER: &str = "jdk/internal/vm/ThreadContainer";
@@ -77,7 +77,7 @@ fn start(cx: &mut Context, thread: Ref) -> Result<Step> {
         return Ok(cx.run_original());
     }
     let record = claim(cx, thread)?;
-    cx.spawn(record, run);
+    cx.spawn(record);
     Ok(Step::CONTINUE)
 }
 
@@ -112,7 +112,7 @@ fn added(cx: &mut Context, saved: Saved, result: Result<Slot>) -> Step {
 
 fn inherited(cx: &mut Context, Saved { object: thread, .. }: Saved, result: Result<Slot>) -> Step {
     if result.is_ok() {
-        cx.spawn(object::record_of(thread).expect("the thread has not run"), run);
+        cx.spawn(object::record_of(thread).expect("the thread has not run"));
         return Step::CONTINUE;
     }
     abandon(cx, thread);
@@ -140,17 +140,19 @@ fn terminate(cx: &mut Context, thread: Ref, record: &'static Thread) {
     }
 }
 
-/// A virtual thread's first step.
-fn run(cx: &mut Context) -> Step {
-    let step = known_method!(BOUND_THREAD, "run").get(cx).and_then(|run| {
-        cx.then(returned, Saved::NOTHING)?;
-        cx.port.arguments[0] = cx.thread_object().to_bits();
-        Ok(Step::Call(run))
-    });
-    step.unwrap_or_else(|thrown| returned(cx, Saved::NOTHING, Err(thrown)))
+pub fn begin(cx: &mut Context) -> Step {
+    if !object::is_virtual(cx.thread_object()) {
+        return custom_schedulers::await_wake_up(cx);
+    }
+    let Ok(run) = known_method!(BOUND_THREAD, "run").get(cx) else { return Step::Throw };
+    cx.port.arguments[0] = cx.thread_object().to_bits();
+    Step::Call(run)
 }
 
-fn returned(cx: &mut Context, _: Saved, result: Result<Slot>) -> Step {
+pub fn end(cx: &mut Context, result: Result<Slot>) -> Step {
+    if !object::is_virtual(cx.thread_object()) {
+        return Step::CONTINUE;
+    }
     if result.is_ok() {
         return tidy_up(cx, Chore::CloseScopes);
     }

@@ -95,7 +95,7 @@ fn park(cx: &mut Context, _: Ref, is_absolute: bool, time: i64) -> Step {
         return Step::CONTINUE;
     }
     let span = match (is_absolute, u64::try_from(time)) {
-        (false, Ok(0)) => return park_until(cx, Time::NEVER),
+        (false, Ok(0)) => return cx.suspend(Suspension::until_woken(Cause::Park)),
         (false, Ok(nanos)) => Duration::from_nanos(nanos),
         (true, Ok(millis)) => {
             Duration::from_millis(millis).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())

@@ -93,10 +93,10 @@ fn run_compiled(cx: &mut Context, switch: Switch) -> Step {
     // below it, and mounting restores the slack of a packed stack. `drive` matched each switch with the top frame.
     let exit = unsafe {
         let (exit, top) = match switch {
-            Switch::Call(entry, callee) => match cx.top_frame() {
-                HostFrame::Exit => guest::redirect(cx.port_address(), fp, entry, callee),
-                _ => guest::call(cx.port_address(), sp, fp, entry, callee),
-            },
+            Switch::Call(entry, callee) if !fp.is_null() && matches!(cx.top_frame(), HostFrame::Exit) => {
+                guest::redirect(cx.port_address(), fp, entry, callee)
+            }
+            Switch::Call(entry, callee) => guest::call(cx.port_address(), sp, fp, entry, callee),
             Switch::Resume(value) => guest::resume(cx.port_address(), fp, value.0),
             Switch::Land(top, pc) => {
                 let exception = cx.take_exception().to_bits();

@@ -119,7 +119,11 @@ impl Runner for Mounter<'_> {
         self.mounts = self.mounts.wrapping_add(1);
         let step = if cx.stack().has_room(0) && !self.moves_stacks { Step::CONTINUE } else { prepare_stack(cx) };
         let outcome = drive(cx, step, |cx, stop| match stop {
-            Stop::Finished(_) => ControlFlow::Break(Outcome::Ended),
+            Stop::Finished(_) if thread.is_ending.replace(false) => ControlFlow::Break(Outcome::Ended),
+            Stop::Finished(result) => {
+                thread.is_ending.set(true);
+                ControlFlow::Continue((vm().natives.end_thread)(cx, result))
+            }
             Stop::Suspended => pin::try_unmount(cx).map_or(ControlFlow::Continue(Step::CONTINUE), ControlFlow::Break),
         });
         cx.unmount();
@@ -155,12 +159,13 @@ impl Runner for Mounter<'_> {
 /// Readies a stack that is empty or packed, and gives the thread's first step on it.
 #[inline(never)]
 fn prepare_stack(cx: &mut Context) -> Step {
+    let is_new = cx.stack().size() == 0;
     // The thread may be in a monitor's queue, so it is in no state to take an exception.
     if let Err(error) = cx.change_stack(|stack, pool| stack.grow(pool, Context::WAIT_BYTES)) {
         fatal(format_args!("no memory for a virtual thread's stack: {error}"));
     }
-    if let Some(body) = cx.thread.body.take() {
-        return body(cx);
+    if is_new {
+        return (vm().natives.begin_thread)(cx);
     }
     if vm().options.stress.stacks {
         stress::move_stack(cx);

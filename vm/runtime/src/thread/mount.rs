@@ -8,7 +8,6 @@ use weft_scheduler::{Carrier, Time, Wait};
 
 use super::record::FreeThreads;
 use super::{Thread, monitor, scheduler};
-use crate::execution::Routine;
 use crate::execution::frame::{Resume, Saved};
 use crate::memory::known::KnownField;
 use crate::{Context, Exception, Result, Step, Thrown, ToRef, vm};
@@ -141,10 +140,9 @@ impl Context {
         self.then(resume, saved).map_or(Step::Throw, |()| self.suspend(suspension))
     }
 
-    /// Starts a virtual thread, which ends when the step that `body` gives has a result. It does not collect.
+    /// Starts a virtual thread at [`Natives::begin_thread`](crate::Natives::begin_thread). It does not collect.
     #[inline]
-    pub fn spawn(&mut self, thread: &'static Thread, body: Routine) {
-        thread.body.set(Some(body));
+    pub fn spawn(&mut self, thread: &'static Thread) {
         match self.carrier() {
             Some(carrier) => carrier.spawn(thread),
             None => scheduler().spawn(thread),

@@ -12,7 +12,6 @@ use super::carrier::Heat;
 use super::queue::{Links, Queue};
 use super::slab::Slab;
 use super::{Continuation, monitor};
-use crate::execution::Routine;
 use crate::{Context, vm};
 
 /// What a switch touches comes first.
@@ -30,11 +29,11 @@ pub struct Thread {
     pub(super) heat: Cell<Heat>,
     /// The continuation that the thread began in. Its object is the `java.lang.Thread`.
     pub root: Continuation,
-    /// What a virtual thread that has not yet run begins with.
-    pub(super) body: Cell<Option<Routine>>,
     pub(super) links: Links,
     /// How many classes it is initialising.
     pub(crate) initializations: Cell<u32>,
+    /// Whether a virtual thread's task has ended.
+    pub(super) is_ending: Cell<bool>,
     /// Whether it waits for another thread to initialise a class.
     pub(crate) awaits_class: Cell<bool>,
     /// While a guest is not on a host: how many monitors it holds. See [`Context::set_guest`].
@@ -72,9 +71,9 @@ impl Thread {
             mounted_on: AtomicU32::new(0),
             heat: Cell::default(),
             root: Continuation::new(max_bytes),
-            body: Cell::new(None),
             links: Links::default(),
             initializations: Cell::new(0),
+            is_ending: Cell::new(false),
             awaits_class: Cell::new(false),
             monitors_held_as_guest: Cell::new(0),
             joiners: Mutex::default(),
