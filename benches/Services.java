@@ -117,18 +117,22 @@ public class Services {
         return filters == 0 ? handler.applyAsLong(request) : throughFilters(filters - 1, request + 1, handler) - 1;
     }
 
-    /** 50,000 sessions wait for their mail 30 frames down, and one message in a hundred is in flight. */
+    /** 50,000 sessions wait for mail 30 frames down. 500 gateways each pass messages to theirs, and await the replies. */
     static double sessions() throws Exception {
-        int sessions = Rounds.scaled(50_000), messages = 10, stride = 7_919;
-        var mailboxes = new Semaphore[sessions];
-        Arrays.setAll(mailboxes, session -> new Semaphore(session % 100 == 0 ? 1 : 0));
-        return Rounds.nanosEach((long) sessions * messages, () -> Threads.runAll(sessions, session -> {
-            for (int i = 0; i < messages; i++) {
+        int gateways = 500, each = Rounds.scaled(100), sessions = gateways * each, messages = 10;
+        var signals = new Semaphore[sessions + gateways];
+        Arrays.setAll(signals, thread -> new Semaphore(0));
+        return Rounds.nanosEach((long) sessions * messages, () -> Threads.runAll(sessions + gateways, thread -> {
+            for (int i = 0; thread >= sessions && i < each * messages; i++) {
+                signals[i % each * gateways + thread - sessions].release();
+                signals[thread].acquire();
+            }
+            for (int i = 0; thread < sessions && i < messages; i++) {
                 Rounds.check(throughFilters(30, i, request -> {
-                    mailboxes[session].acquireUninterruptibly();
-                    mailboxes[(session + stride) % sessions].release();
+                    signals[thread].acquireUninterruptibly();
                     return request;
                 }), i);
+                signals[sessions + thread % gateways].release();
             }
         }));
     }

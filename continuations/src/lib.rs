@@ -7,6 +7,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `stack` | a [`Stack`], and the one operation that grows, shrinks and packs it |
+//! | `fold` | keeping a resting stack as its differences from a [`Pattern`] |
 //! | `pool` | the blocks that stacks live in |
 //! | `port` | the per-thread words that host and guest share |
 //! | `switch` | the ways into the guest, and the [`stubs`] that lead out |
@@ -19,12 +20,14 @@
 #[cfg_attr(target_arch = "aarch64", path = "arch/aarch64.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "arch/x86_64.rs")]
 mod arch;
+mod fold;
 mod pool;
 mod port;
 mod stack;
 mod switch;
 
 pub use arch::{ExitFrame, PreservingFrame, prefetch};
+pub use fold::Pattern;
 pub use pool::{ROOMY_BYTES, StackPool, Usage};
 pub use port::{POLL, Port, REGISTER_SLOTS};
 pub use stack::{FrameLink, Stack, Top};

@@ -135,7 +135,7 @@ impl Stack {
     /// Makes room for `bytes` more above the limit, moving to a larger block if need be.
     #[inline]
     pub fn grow(&mut self, pool: &mut StackPool, bytes: usize) -> io::Result<()> {
-        if self.has_room(bytes) { Ok(()) } else { self.move_to(pool, self.roomy_size(bytes), false) }
+        if self.has_room(bytes) { Ok(()) } else { self.make_room(pool, bytes) }
     }
 
     /// Moves to a smaller block if at most a quarter of this one is needed. The margin keeps a stack that breathes
@@ -145,16 +145,10 @@ impl Stack {
         if size * 4 <= self.size() { self.move_to(pool, size * 2, false) } else { Ok(()) }
     }
 
-    /// Moves to the smallest block that holds the frames. The stack must be [unpacked](Self::unpack) before it runs.
+    /// Moves to the smallest block that holds the frames. The stack must [grow](Self::grow) before it runs.
     pub fn pack(&mut self, pool: &mut StackPool) -> io::Result<()> {
         let size = block_size(self.used());
         if size < self.size() { self.move_to(pool, size, false) } else { Ok(()) }
-    }
-
-    /// Gives a packed or empty stack its slack back. Any other stays where it is.
-    #[inline]
-    pub fn unpack(&mut self, pool: &mut StackPool) -> io::Result<()> {
-        self.grow(pool, 0)
     }
 
     /// Moves to another block of the same size and overwrites the old one, so that a stale address shows at once.
@@ -178,32 +172,58 @@ impl Stack {
     }
 
     #[inline]
-    fn roomy_size(&self, free: usize) -> usize {
+    pub(crate) fn roomy_size(&self, free: usize) -> usize {
         (self.used() + free + SLACK).next_power_of_two().max(ROOMY_BYTES)
     }
 
+    #[inline]
+    fn make_room(&mut self, pool: &mut StackPool, free: usize) -> io::Result<()> {
+        let moved = match self.folded() {
+            Some((pattern, _)) => self.unfolded(pool, pattern, free)?,
+            None => self.copy(pool, self.roomy_size(free))?,
+        };
+        self.release(pool);
+        *self = moved;
+        Ok(())
+    }
+
     fn move_to(&mut self, pool: &mut StackPool, size: usize, poison: bool) -> io::Result<()> {
+        let moved = self.copy(pool, size)?;
+        if poison {
+            // SAFETY: the bytes are this stack's, and it is leaving them.
+            unsafe { self.sp().cast::<u8>().write_bytes(POISON, self.used()) };
+        }
+        self.release(pool);
+        *self = moved;
+        Ok(())
+    }
+
+    /// The same frames in a new block of `size` bytes.
+    #[inline]
+    pub(crate) fn copy(&self, pool: &mut StackPool, size: usize) -> io::Result<Self> {
         debug_assert!(size >= self.used() && size.is_multiple_of(ALIGNMENT));
         let narrow_size = u32::try_from(size).map_err(|_| io::ErrorKind::OutOfMemory)?;
-        let moved = Self { base: pool.take(size)?.wrapping_add(size), size: narrow_size, ..*self };
-        if self.size != 0 {
+        let copy = Self { base: pool.take(size)?.wrapping_add(size), size: narrow_size, ..*self };
+        if self.used() != 0 {
             // SAFETY: both blocks hold `used` bytes below their bases, and by the contract of `set_top` the chain
             // lies within those bytes.
             unsafe {
-                ptr::copy_nonoverlapping(self.sp().cast::<u8>(), moved.sp().cast(), self.used());
-                let mut link = moved.fp().cast::<FrameLink>();
+                ptr::copy_nonoverlapping(self.sp().cast::<u8>(), copy.sp().cast(), self.used());
+                let mut link = copy.fp().cast::<FrameLink>();
                 while !link.is_null() && !(*link).caller.is_null() {
-                    (*link).caller = moved.base.sub(self.base.addr() - (*link).caller.addr()).cast();
+                    (*link).caller = copy.base.sub(self.base.addr() - (*link).caller.addr()).cast();
                     link = (*link).caller.cast();
                 }
-                if poison {
-                    self.sp().cast::<u8>().write_bytes(POISON, self.used());
-                }
             }
-            self.release(pool);
         }
-        *self = moved;
-        Ok(())
+        Ok(copy)
+    }
+
+    /// A block for at least `bytes`, all of which counts as used, so that it never has room to run.
+    #[inline]
+    pub(crate) fn without_frames(pool: &mut StackPool, bytes: usize) -> io::Result<Self> {
+        let stack = Self::EMPTY.copy(pool, block_size(bytes))?;
+        Ok(Self { sp_depth: stack.size, ..stack })
     }
 }
 

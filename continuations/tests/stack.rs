@@ -1,6 +1,6 @@
 //! Moves keep a stack's contents and its frame chain.
 
-use weft_continuations::{FrameLink, ROOMY_BYTES, SLACK, Stack, StackPool, Top};
+use weft_continuations::{FrameLink, Pattern, ROOMY_BYTES, SLACK, Stack, StackPool, Top};
 
 /// Pushes a frame of `words` words, each holding `mark`.
 fn push(stack: &mut Stack, pool: &mut StackPool, words: usize, mark: u64) {
@@ -69,9 +69,35 @@ fn a_stack_starts_roomy_packs_tightly_and_unpacks() {
     assert_eq!(stack.size(), ROOMY_BYTES);
     stack.pack(&mut pool).unwrap();
     assert_eq!(stack.size(), 192);
-    stack.unpack(&mut pool).unwrap();
+    stack.grow(&mut pool, 0).unwrap();
     assert!(stack.limit() <= stack.sp().addr() && stack.limit() == stack.lowest().addr() + SLACK);
     check(&stack, &[(22, 7)]);
+}
+
+#[test]
+fn a_folded_stack_keeps_its_references_at_hand_and_unfolds_whole() {
+    let (mut random, mut pool) = (fastrand::Rng::with_seed(2), StackPool::new());
+    for depth in 1..60 {
+        let [mut model, mut stack] = [Stack::EMPTY; 2];
+        let mut frames = Vec::new();
+        for index in 0..depth {
+            let words = 2 * random.usize(1..30);
+            frames.push((words, if random.u8(..4) == 0 { random.u64(..) } else { index }));
+            push(&mut model, &mut pool, words, index);
+            push(&mut stack, &mut pool, words, frames[index as usize].1);
+        }
+        let pattern = Pattern::new(&model, &[model.sp()], &mut pool).unwrap();
+        let unlike: usize = (0..).zip(&frames).filter(|(index, it)| it.1 != *index).map(|(_, it)| it.0 + 1).sum();
+        // SAFETY: the two stacks have frames of the same sizes, and the pattern outlasts the folding.
+        unsafe { stack.fold(&mut pool, &pattern) }.unwrap();
+        assert!(!stack.has_room(0) && stack.size() <= 9 * (unlike + 4 + model.used() / 512));
+        stack.move_and_poison(&mut pool).unwrap();
+        // SAFETY: the words lie in the stack's block.
+        assert_eq!(unsafe { &*stack.folded().unwrap().1 }, [frames[frames.len() - 1].1]);
+        stack.grow(&mut pool, 100).unwrap();
+        assert!(stack.has_room(100) && stack.folded().is_none());
+        check(&stack, &frames);
+    }
 }
 
 #[test]

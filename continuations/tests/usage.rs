@@ -6,7 +6,7 @@ use weft_continuations::{ROOMY_BYTES, Stack, StackPool, Usage};
 fn counts_follow_stacks_from_one_thread_to_another() {
     let mut pool = StackPool::new();
     let mut stacks: Vec<Stack> = (0..1000).map(|_| Stack::EMPTY).collect();
-    stacks.iter_mut().for_each(|stack| stack.unpack(&mut pool).unwrap());
+    stacks.iter_mut().for_each(|stack| stack.grow(&mut pool, 0).unwrap());
     assert!(StackPool::usage().roomy_blocks >= 1000 - 32);
     stacks[..400].iter_mut().for_each(|stack| stack.pack(&mut pool).unwrap());
     pool.publish();

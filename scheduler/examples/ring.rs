@@ -38,7 +38,13 @@ impl Task for Member {
 
 impl Member {
     fn new(steps: u64, step: Step) -> Self {
-        let record = Record { header: Header::new(), steps_left: steps.into(), has_begun: false.into(), step, next: OnceLock::new() };
+        let record = Record {
+            header: Header::new(),
+            steps_left: steps.into(),
+            has_begun: false.into(),
+            step,
+            next: OnceLock::new(),
+        };
         Self(Box::leak(Box::new(record)))
     }
 

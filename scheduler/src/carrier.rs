@@ -8,7 +8,6 @@ use weft_metrics::{Recorder, Stamp};
 
 use crate::crew::{Member, Post};
 use crate::lane::{Holder, Lane};
-use crate::lookahead::Upcoming;
 use crate::queues::TaskRef;
 use crate::{Cause, Outcome, PinReason, Runner, Scheduler, Task, Time, Wait};
 
@@ -56,10 +55,8 @@ impl Carrier {
         lane.busy.start(Time::now());
         let mut task = holder.first_task(&mut |sleep| rest(runner, sleep));
         loop {
-            if let Some(Upcoming { near, far }) = holder.own.lookahead.take_upcoming() {
-                // SAFETY: as for `task`, below.
-                unsafe { runner.prefetch(R::Task::from_header(near), R::Task::from_header(far)) };
-            }
+            // SAFETY: as for `task`, below.
+            holder.own.lookahead.prefetch(|task, part| runner.prefetch(unsafe { R::Task::from_header(task) }, part));
             let mounted = holder.mount(task);
             self.step_out(holder);
             // SAFETY: the caller of `Scheduler::start` promised that every task is of this type.

@@ -52,6 +52,14 @@ pub enum Outcome {
     Waits(Wait),
 }
 
+/// The parts of a task, in the order in which they are fetched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fetch {
+    Record,
+    /// What the record points to.
+    Data,
+}
+
 /// The program that embeds the scheduler.
 pub trait Host: Send + Sync + 'static {
     /// The body of a new carrier's OS thread: sets the thread up, calls [`Carrier::serve`], and tidies up after it.
@@ -75,9 +83,8 @@ pub trait Runner {
     /// Runs `task` until it stops. It must be fit to resume on another carrier by the time this returns.
     fn run(&mut self, task: Self::Task, carrier: &Carrier) -> Outcome;
 
-    /// Lets the host fetch into the cache the record of `far`, and what the record of `near` points to. Both are
-    /// runnable and will run here soon, and `near` has been `far`.
-    fn prefetch(&mut self, _near: Self::Task, _far: Self::Task) {}
+    /// Lets the host fetch into the cache a part of a task that is runnable and will run here soon.
+    fn prefetch(&mut self, _task: Self::Task, _part: Fetch) {}
 
     /// Calls `sleep`, which may block for any length of time and touches no more of any task than its [`Header`].
     fn blocking(&mut self, sleep: &mut dyn FnMut()) {

@@ -11,7 +11,7 @@ use crate::brood::Brood;
 use crate::lookahead::{LONG_QUEUE, Lookahead};
 use crate::poller::Poller;
 use crate::queues::{OwnQueue, RunNext, TaskRef};
-use crate::search::Search;
+use crate::search::{SHORT_TASK_NANOS, Search};
 use crate::timers::Timers;
 use crate::{Cause, Outcome, Scheduler, Time};
 
@@ -290,22 +290,24 @@ impl Holder<'_> {
     fn do_chores(&mut self) -> Option<TaskRef> {
         let now = Time::now();
         self.lane.front.chores_due.store(false, Relaxed);
+        let is_fast =
+            now.nanos_since(self.own.last_chores) < u64::from(self.own.switches_since_chores) * SHORT_TASK_NANOS;
         self.note_pace(now);
         if self.is_surplus() {
             self.give_tasks_away();
             return None;
         }
-        self.scheduler.queues.take_injected(&self.own.queue);
+        let takes_short_tasks = self.scheduler.queues.take_injected(&self.own.queue) && is_fast;
         self.expire_timers(now);
         if now.nanos_since(self.own.last_poll) >= POLL_INTERVAL_NANOS {
             self.poll_sockets(now);
         }
-        if self.scheduler.queues.idle.has_free_lane() && self.own.queue.len() < LONG_QUEUE {
+        if self.scheduler.queues.idle.has_free_lane() && self.own.queue.len() < LONG_QUEUE && !takes_short_tasks {
             self.release_hidden();
         } else if now >= self.own.brood_deadline {
             self.own.brood.release_all(&self.own.queue);
         }
-        self.review_lookahead();
+        self.review_lookahead(takes_short_tasks);
         self.end_chain();
         self.share_surplus();
 
@@ -324,10 +326,10 @@ impl Holder<'_> {
         self.lane.front.hides_tasks.store(false, Relaxed);
     }
 
-    pub(crate) fn review_lookahead(&mut self) {
-        if self.own.queue.len() >= LONG_QUEUE && self.scheduler.config.time_slice.is_some() {
-            self.own.lookahead.start();
-        }
+    /// Short tasks from elsewhere are worth hiding however few they are: none is kept waiting for long.
+    pub(crate) fn review_lookahead(&mut self, takes_short_tasks: bool) {
+        self.own.lookahead.is_filling =
+            (takes_short_tasks || self.own.queue.len() >= LONG_QUEUE) && self.scheduler.config.time_slice.is_some();
         self.lane.front.hides_tasks.store(self.own.lookahead.is_in_use() || !self.own.brood.is_empty(), Relaxed);
     }
 

@@ -70,7 +70,7 @@ mod watchdog;
 
 pub use carrier::Carrier;
 pub use header::{Header, Waiting};
-pub use host::{Config, Host, Outcome, Remote, Runner, Task, Wait};
+pub use host::{Config, Fetch, Host, Outcome, Remote, Runner, Task, Wait};
 pub use scheduler::Scheduler;
 pub use sockets::{Interest, Readiness};
 pub use weft_metrics::{Cause, PinReason, Snapshot, Time};

@@ -1,28 +1,26 @@
-//! The next few tasks of a long queue.
+//! The next few tasks of a queue whose tasks are not in this core's cache.
 //!
-//! With thousands of tasks, each switch would wait for memory several times over. The queue cannot be peeked into, so
-//! the lane takes some tasks early, and has the host fetch their data while those before them run.
+//! With thousands of tasks, or short ones that another core has just made, each switch would wait for memory several
+//! times over. The queue cannot be peeked into, so the lane takes some tasks early, and has the host fetch their data
+//! while those before them run.
 
 use std::collections::VecDeque;
 
+use crate::Fetch;
 use crate::queues::{OwnQueue, TaskRef};
 
 /// From this length on, a queue has enough left for thieves, and its tasks are unlikely to be in the cache.
 pub(crate) const LONG_QUEUE: usize = 112;
 const DEPTH: usize = 6;
-
-/// Tasks that are about to run, as [`Runner::prefetch`](crate::Runner::prefetch) takes them.
-#[derive(Clone, Copy)]
-pub(crate) struct Upcoming {
-    pub(crate) near: TaskRef,
-    pub(crate) far: TaskRef,
-}
+/// How many tasks ahead the data behind a record is fetched. The record itself has arrived by then.
+const NEAR: usize = DEPTH / 2;
 
 #[derive(Default)]
 pub(crate) struct Lookahead {
     tasks: VecDeque<TaskRef>,
-    is_filling: bool,
-    upcoming: Option<Upcoming>,
+    pub(crate) is_filling: bool,
+    /// How many of `tasks` have had their record fetched, and how many their data.
+    fetched: (usize, usize),
 }
 
 impl Lookahead {
@@ -37,12 +35,7 @@ impl Lookahead {
         self.is_filling || !self.is_empty()
     }
 
-    /// It stops by itself when the queue runs out.
-    pub(crate) fn start(&mut self) {
-        self.is_filling = true;
-    }
-
-    /// The oldest task.
+    /// The oldest task. Filling stops when the queue runs out.
     #[inline]
     pub(crate) fn pop(&mut self, queue: &OwnQueue) -> Option<TaskRef> {
         if self.is_in_use() { self.advance(queue) } else { queue.pop() }
@@ -55,19 +48,24 @@ impl Lookahead {
                 None => self.is_filling = false,
             }
         }
-        let next = self.tasks.pop_front();
-        self.upcoming =
-            self.tasks.get(DEPTH / 2 - 1).zip(self.tasks.back()).map(|(&near, &far)| Upcoming { near, far });
-        next
+        self.fetched = (self.fetched.0.saturating_sub(1), self.fetched.1.saturating_sub(1));
+        self.tasks.pop_front()
     }
 
-    #[inline]
-    pub(crate) fn take_upcoming(&mut self) -> Option<Upcoming> {
-        self.upcoming.take()
+    /// Calls `fetch` for all that has become due.
+    #[inline(always)]
+    pub(crate) fn prefetch(&mut self, mut fetch: impl FnMut(TaskRef, Fetch)) {
+        if self.is_empty() {
+            return;
+        }
+        let due = (self.tasks.len(), self.tasks.len().min(NEAR));
+        let done = std::mem::replace(&mut self.fetched, due);
+        (done.0..due.0).for_each(|index| fetch(self.tasks[index], Fetch::Record));
+        (done.1..due.1).for_each(|index| fetch(self.tasks[index], Fetch::Data));
     }
 
     pub(crate) fn release(&mut self, queue: &OwnQueue) {
-        (self.is_filling, self.upcoming) = (false, None);
+        (self.is_filling, self.fetched) = (false, (0, 0));
         self.tasks.drain(..).for_each(|task| queue.push(task));
     }
 }

@@ -24,7 +24,7 @@ const SENTRY_ROUNDS: u32 = 2;
 const SENTRY_NAP: Duration = Duration::from_micros(200);
 
 /// What the tasks that a lane takes from elsewhere must keep it busy for, each, to be worth the move.
-const WORTHWHILE_NANOS: u64 = 1_000;
+pub(crate) const SHORT_TASK_NANOS: u64 = 1_000;
 /// How many tasks in a row may fall short of that before the lane abstains.
 const USELESS_TASKS_BORNE: usize = 64;
 const ABSTENTION: Duration = Duration::from_micros(400);
@@ -90,7 +90,7 @@ impl Holder<'_> {
             }
             self.sleep(blocking);
         };
-        self.review_lookahead();
+        self.review_lookahead(self.own.search.useless_tasks > 0 && self.own.search.haul.1 > 1);
         self.end_search();
         task
     }
@@ -115,7 +115,7 @@ impl Holder<'_> {
             return;
         }
         let now = Time::now();
-        let was_useless = now.nanos_since(since) < tasks as u64 * WORTHWHILE_NANOS;
+        let was_useless = now.nanos_since(since) < tasks as u64 * SHORT_TASK_NANOS;
         search.useless_tasks = if was_useless { search.useless_tasks + tasks } else { 0 };
         let idle = &self.scheduler.queues.idle;
         // One that stands by looks busy, and would not do the work.

@@ -8,6 +8,8 @@ use std::os::fd::RawFd;
 use std::ptr;
 use std::sync::OnceLock;
 
+use smallvec::SmallVec;
+
 use crate::lane::LaneId;
 use crate::queues::TaskRef;
 use crate::sync::Mutex;
@@ -71,7 +73,7 @@ struct Direction {
     level: Level,
     /// The end of the stream, an error or data beyond an urgent mark may follow a short transfer with no further edge.
     is_irregular: bool,
-    waiters: Vec<TaskRef>,
+    waiters: SmallVec<[TaskRef; 1]>,
 }
 
 impl Direction {
@@ -91,7 +93,9 @@ struct State {
 }
 
 /// The record of one descriptor number. The methods are described on [`Scheduler`](crate::Scheduler).
+/// Neighbours belong to different lanes, so each has cache lines of its own.
 #[derive(Default)]
+#[repr(align(64))]
 pub(crate) struct Socket(Mutex<State>);
 
 impl Socket {
@@ -136,7 +140,7 @@ impl Socket {
 
     pub(crate) fn stop_waiting(&self, interest: Interest, task: TaskRef) {
         let direction = &mut self.0.lock().directions[interest as usize];
-        direction.waiters.retain(|&waiter| !ptr::eq(waiter, task));
+        direction.waiters.retain(|waiter| !ptr::eq(*waiter, task));
         direction.level = Level::Unknown;
     }
 

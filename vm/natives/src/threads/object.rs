@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering};
 
 use weft_runtime::memory::known::{KnownClass, KnownField};
+use weft_runtime::thread::monitor;
 use weft_runtime::{Context, Ref, Slot, Thread, ToRef, class_of, known_field, leaf};
 
 use crate::table::{Table, table};
@@ -46,7 +47,17 @@ pub const TABLE: Table = table! {
         "setScopedValueCache" => leaf!(|cx: &mut Context, cache: Ref| cx.set_scoped_value_cache(cache)),
         "getNextThreadIdOffset" => leaf!(|_: &mut Context| NEXT_ID.as_ptr().expose_provenance() as i64),
     }
+    // The JDK keeps the probe on the carrier, so that cores spread over the cells and new threads do not all collide.
+    "java/util/concurrent/ThreadLocalRandom" {
+        "getProbe" => leaf!(|cx: &mut Context| *cx.probe() as i32),
+        "advanceProbe" => leaf!(advance_probe),
+    }
 };
+
+fn advance_probe(cx: &mut Context, probe: i32) -> i32 {
+    *cx.probe() = monitor::next_random((probe as u32).max(1));
+    *cx.probe() as i32
+}
 
 /// An OS thread that has made many threads takes ids in blocks, so that cores do not fight over the counter.
 #[inline]

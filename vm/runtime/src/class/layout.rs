@@ -1,6 +1,6 @@
 //! Where fields lie.
 
-use weft_classfile::{Kind, RomClass, RomField};
+use weft_classfile::{Hints, Kind, RomClass, RomField};
 use weft_heap::{HEADER_SIZE, MIRROR_STATICS_OFFSET, Shape, Strength};
 
 use super::mirror::MIRROR_BYTES;
@@ -8,6 +8,9 @@ use crate::Class;
 
 /// Where an instance of one of a few JDK classes keeps the address of weft's own record of it.
 pub const HIDDEN_WORD_OFFSET: usize = HEADER_SIZE;
+
+/// The padding on each side of the JDK's `@Contended` fields.
+const CACHE_LINE_BYTES: u32 = 64;
 
 /// The words after the header that no Java field takes. Each of these classes extends `Object`.
 fn hidden_words(name: &[u8]) -> u32 {
@@ -36,8 +39,16 @@ impl Layout {
         let name = if is_boot { rom.name().bytes() } else { b"" };
         let mut offsets = vec![0; rom.fields().len()];
         let start = superclass.map_or(HEADER_SIZE as u32, |superclass| superclass.fields_end) + 8 * hidden_words(name);
-        let (fields_end, mut references) = place(rom.fields(), false, start, &mut offsets);
-        let (statics_end, static_references) = place(rom.fields(), true, MIRROR_BYTES, &mut offsets);
+        let is_contended = |field: &RomField| is_boot && (rom.hints() | field.hints()).contains(Hints::CONTENDED);
+        let (mut fields_end, mut references) =
+            place(rom.fields(), |it| !it.is_static() && !is_contended(it), start, &mut offsets);
+        let contended = |field: &RomField| !field.is_static() && is_contended(field);
+        if rom.fields().iter().any(contended) {
+            let (end, more) = place(rom.fields(), contended, fields_end + CACHE_LINE_BYTES, &mut offsets);
+            fields_end = end + CACHE_LINE_BYTES;
+            references.extend(more);
+        }
+        let (statics_end, static_references) = place(rom.fields(), RomField::is_static, MIRROR_BYTES, &mut offsets);
         let inherited = superclass.into_iter().flat_map(Class::lineage).flat_map(Class::fields);
         references.extend(inherited.filter(|it| !it.is_static() && it.kind == Kind::Reference).map(|it| it.offset));
         references.sort_unstable();
@@ -73,10 +84,15 @@ impl Layout {
     }
 }
 
-/// Gives offsets from `start` to the static or to the instance fields. Returns their end, and those of references.
-fn place(fields: &[RomField], statics: bool, start: u32, offsets: &mut [u32]) -> (u32, Vec<u32>) {
+/// Gives offsets from `start` to the chosen fields. Returns their end, and those of references.
+fn place(
+    fields: &[RomField],
+    is_chosen: impl Fn(&RomField) -> bool,
+    start: u32,
+    offsets: &mut [u32],
+) -> (u32, Vec<u32>) {
     let mut by_size: [Vec<usize>; 4] = Default::default();
-    for (index, field) in fields.iter().enumerate().rev().filter(|(_, field)| field.is_static() == statics) {
+    for (index, field) in fields.iter().enumerate().rev().filter(|(_, field)| is_chosen(field)) {
         by_size[field.kind().size_log2() as usize].push(index);
     }
     let (mut end, mut references) = (start, Vec::new());

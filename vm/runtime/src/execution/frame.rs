@@ -125,6 +125,23 @@ impl HostFrame {
             _ => Self::Method(MethodFrame(fp)),
         }
     }
+
+    /// Two words that are equal for frames of one size with their references in the same places. The first is too small
+    /// to be an address of code.
+    ///
+    /// # Safety
+    /// As for [`HostFrame::at`].
+    #[inline(always)]
+    pub(crate) unsafe fn shape_at(fp: *mut u64) -> [u64; 2] {
+        // SAFETY: the caller vouches for the frame.
+        unsafe {
+            let position = match Self::at(fp) {
+                Self::Method(frame) => u64::from((*frame.header()).pc) << 32 | u64::from((*frame.header()).top),
+                _ => 0,
+            };
+            [(*fp.sub(1).cast::<u32>()).into(), position]
+        }
+    }
 }
 
 /// The frame of an interpreted or native method. It is valid until it is popped or its stack moves.

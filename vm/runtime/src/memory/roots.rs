@@ -4,7 +4,7 @@ use parking_lot::RwLock;
 use weft_heap::{Collection, Hooks, Mutator, Ref, Report, RootShare, SlotVisitor};
 use weft_metrics::jvm::PauseKind;
 
-use crate::thread::{continuation, inspection, monitor, safepoint};
+use crate::thread::{continuation, inspection, monitor, patterns, safepoint};
 use crate::{Context, Continuation, Global, Thread, Weak, vm};
 
 pub(crate) struct Runtime;
@@ -74,6 +74,7 @@ impl Hooks for Runtime {
     fn sweep_weak(&self, collection: Collection, forward: &dyn Fn(Ref) -> Option<Ref>) {
         Weak::sweep(collection, forward);
         monitor::sweep(collection, forward);
+        patterns::sweep(collection);
         if collection == Collection::Full {
             continuation::sweep();
         }

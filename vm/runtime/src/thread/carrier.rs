@@ -5,17 +5,17 @@ use std::ops::ControlFlow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use weft_continuations::StackPool;
-use weft_scheduler::{Carrier, Config, Host, Outcome, Remote, Runner, Scheduler};
+use weft_continuations::{Stack, StackPool};
+use weft_scheduler::{Carrier, Config, Fetch, Host, Outcome, Remote, Runner, Scheduler};
 
 use super::record::prefetch;
 use super::safepoint::{self, RemoteContext, Requests};
-use super::{Thread, pin, stress};
+use super::{Place, Thread, patterns, pin, stress};
 use crate::execution::driver::{Stop, drive};
 use crate::options::Scheduling;
 use crate::{Context, Step, fatal, vm};
 
-/// With more roomy stacks than this, a thread that unmounts has its stack packed, unless it is hot.
+/// With more roomy stacks than this, a thread that unmounts has its stack folded or packed, unless it is hot.
 const FEW_ROOMY_STACKS: usize = 8192;
 /// With more than this, even a hot one has: it may be about to wait for long.
 const MANY_ROOMY_STACKS: usize = 65536;
@@ -23,7 +23,9 @@ const MANY_ROOMY_STACKS: usize = 65536;
 const LARGE_STACK_BYTES: usize = 64 << 10;
 
 const PREFETCHED_STACK_BYTES: usize = 512;
-const PREFETCHED_OBJECT_BYTES: usize = 160;
+const THREAD_OBJECT_BYTES: usize = 160;
+/// What was allocated this close to a new thread is likely to be its task, or its place in an executor.
+const NEIGHBOUR_BYTES: usize = 96;
 
 static SCHEDULER: OnceLock<&'static Scheduler> = OnceLock::new();
 
@@ -58,7 +60,8 @@ impl Host for Runtime {
         cx.os_thread.number = CARRIERS.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the scheduler drops its copies before `serve` returns.
         let remote = unsafe { RemoteContext::new(cx) };
-        carrier.serve(&mut Mounter { cx, idle, remote, mounts: 0, moves_stacks: vm().options.stress.stacks });
+        let moves_stacks = vm().options.stress.stacks;
+        carrier.serve(&mut Mounter { cx, idle, remote, mounts: 0, moves_stacks, shape: Vec::new() });
         cx.end();
     }
 
@@ -104,6 +107,8 @@ struct Mounter<'a> {
     remote: RemoteContext,
     mounts: u16,
     moves_stacks: bool,
+    /// Scratch space for folding.
+    shape: Vec<u64>,
 }
 
 impl Runner for Mounter<'_> {
@@ -130,19 +135,29 @@ impl Runner for Mounter<'_> {
         if outcome == Outcome::Ended {
             cx.take_exception();
             cx.free_thread(thread);
-        } else if StackPool::usage().roomy_blocks > FEW_ROOMY_STACKS || cx.stack().size() > LARGE_STACK_BYTES {
-            trim_stack(cx, self.mounts);
+        } else if StackPool::usage().roomy_blocks > FEW_ROOMY_STACKS
+            || cx.stack().size() > LARGE_STACK_BYTES
+            || self.moves_stacks
+        {
+            self.trim_stack();
         }
         outcome
     }
 
     #[inline(always)]
-    fn prefetch(&mut self, near: &'static Thread, far: &'static Thread) {
-        far.prefetch();
+    fn prefetch(&mut self, thread: &'static Thread, part: Fetch) {
+        if part == Fetch::Record {
+            return thread.prefetch();
+        }
         // SAFETY: the thread is runnable and this carrier has it, so nothing changes its stack.
-        let stack = unsafe { &*near.root.stack.get() };
-        prefetch(stack.sp(), (stack.used() + stack.sp().addr() % 64).min(PREFETCHED_STACK_BYTES));
-        prefetch(near.object().field_address(0), PREFETCHED_OBJECT_BYTES);
+        let stack = unsafe { &*thread.root.stack.get() };
+        let object = thread.object().field_address(0);
+        if stack.size() == 0 {
+            prefetch(object.wrapping_byte_sub(NEIGHBOUR_BYTES), THREAD_OBJECT_BYTES + 2 * NEIGHBOUR_BYTES);
+        } else {
+            prefetch(stack.sp(), (stack.used() + stack.sp().addr() % 64).min(PREFETCHED_STACK_BYTES));
+            prefetch(object, THREAD_OBJECT_BYTES);
+        }
     }
 
     fn blocking(&mut self, sleep: &mut dyn FnMut()) {
@@ -156,7 +171,7 @@ impl Runner for Mounter<'_> {
     }
 }
 
-/// Readies a stack that is empty or packed, and gives the thread's first step on it.
+/// Readies a stack that is empty, packed or folded, and gives the thread's first step on it.
 #[inline(never)]
 fn prepare_stack(cx: &mut Context) -> Step {
     let is_new = cx.stack().size() == 0;
@@ -173,17 +188,27 @@ fn prepare_stack(cx: &mut Context) -> Step {
     Step::CONTINUE
 }
 
-/// Gives back what the stack of a thread that is unmounting does not need.
-#[inline(never)]
-fn trim_stack(cx: &mut Context, mounts: u16) {
-    let heat = cx.thread.heat.get().after_mount(mounts);
-    cx.thread.heat.set(heat);
-    let limit = if heat.streak >= Heat::HOT_STREAK { MANY_ROOMY_STACKS } else { FEW_ROOMY_STACKS };
-    let is_crowded = StackPool::usage().roomy_blocks > limit;
-    // With no memory for the move, the stack stays where it is.
-    let _ = cx.change_stack(|stack, pool| match stack.size() {
-        _ if is_crowded => stack.pack(pool),
-        LARGE_STACK_BYTES.. => stack.shrink(pool),
-        _ => Ok(()),
-    });
+impl Mounter<'_> {
+    /// Gives back what the stack of a thread that is unmounting does not need.
+    #[inline(never)]
+    fn trim_stack(&mut self) {
+        let thread = self.cx.thread;
+        let heat = thread.heat.get().after_mount(self.mounts);
+        thread.heat.set(heat);
+        let limit = if heat.streak >= Heat::HOT_STREAK { MANY_ROOMY_STACKS } else { FEW_ROOMY_STACKS };
+        let is_crowded = StackPool::usage().roomy_blocks > limit
+            || self.moves_stacks && self.cx.stack().used() <= Stack::MOST_FOLDED_BYTES;
+        // A dump finds in the frames themselves which monitors and classes a thread holds or awaits.
+        let may_fold = thread.innermost.get().is_none()
+            && thread.monitors_held.get() == 0
+            && matches!(thread.place(), Place::Nowhere | Place::Joining)
+            && !thread.awaits_class.get();
+        // With no memory for the move, the stack stays where it is.
+        let _ = self.cx.change_stack(|stack, pool| match stack.size() {
+            _ if is_crowded && may_fold && patterns::fold(stack, pool, &mut self.shape) => Ok(()),
+            _ if is_crowded => stack.pack(pool),
+            LARGE_STACK_BYTES.. => stack.shrink(pool),
+            _ => Ok(()),
+        });
+    }
 }

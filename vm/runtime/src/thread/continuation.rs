@@ -8,6 +8,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::io;
 use std::iter::successors;
 use std::mem::offset_of;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use weft_continuations::{Stack, StackPool};
@@ -194,15 +195,29 @@ impl Continuation {
 
     /// The stack must not run or move while the result is in use.
     #[inline]
+    fn resting_stack(&self) -> &Stack {
+        // SAFETY: the stack is only read.
+        unsafe { &*self.stack.get() }
+    }
+
+    /// The stack must not run or move while the result is in use. If it is folded, the frames are its pattern's: at the
+    /// same positions, but with other values and no references.
+    #[inline]
     pub fn frames(&self) -> Frames {
-        // SAFETY: the stack is only read, and only for its top.
-        Frames::of(unsafe { &*self.stack.get() })
+        let stack = self.resting_stack();
+        Frames::of(stack.folded().map_or(stack, |(pattern, _)| pattern.stack()))
     }
 
     pub(crate) fn for_each_reference(&self, visit: &mut SlotVisitor<'_>) {
         visit(self.object.as_ptr());
         visit(self.scoped_value_cache.as_ptr());
-        self.frames().for_each(|frame| frame.for_each_reference(&mut *visit));
+        let Some((pattern, references)) = self.resting_stack().folded() else {
+            return self.frames().for_each(|frame| frame.for_each_reference(&mut *visit));
+        };
+        if !pattern.is_used.load(Relaxed) {
+            pattern.is_used.store(true, Relaxed);
+        }
+        (0..references.len()).for_each(|index| visit(references.cast::<Ref>().wrapping_add(index)));
     }
 
     /// The collector has reached the object that owns this nested continuation.
@@ -221,8 +236,7 @@ impl Continuation {
     /// The stack must not be running.
     #[inline]
     pub(crate) fn prefetch_frames(&self) {
-        // SAFETY: the stack is only read, and only for its top.
-        unsafe { &*self.stack.get() }.prefetch();
+        self.resting_stack().prefetch();
     }
 
     pub(crate) fn forget(&self) {

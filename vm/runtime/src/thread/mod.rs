@@ -8,6 +8,7 @@
 //! | `carrier` | running virtual threads for the scheduler |
 //! | `pin` | which waits unmount, and waiting in place |
 //! | `pin_sites` | the stacks at which threads pin |
+//! | `patterns` | what the stacks of waiting threads are folded on |
 //! | `safepoint` | stopping the threads that run Java |
 //! | `handshake` | how a pause and a thread that starts to run see each other |
 //! | `inspection` | pauses in which threads are looked at, and the record of all pauses |
@@ -23,6 +24,7 @@ mod handshake;
 pub mod inspection;
 pub mod monitor;
 mod mount;
+pub(crate) mod patterns;
 mod pin;
 pub mod pin_sites;
 mod queue;

@@ -45,14 +45,17 @@ pub(crate) struct OsThread {
     pub(super) number: u32,
     guest: Option<&'static Thread>,
     pub(super) hash_state: u32,
+    /// Not zero: see [`Context::probe`].
+    probe: u32,
     pub(super) free_threads: FreeThreads,
 }
 
 impl OsThread {
     pub(crate) fn new() -> Self {
         static SEEDS: AtomicU32 = AtomicU32::new(1);
-        let hash_state = SEEDS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9) | 1;
-        Self { carrier: ptr::null(), number: u32::MAX, guest: None, hash_state, free_threads: FreeThreads::default() }
+        let probe = SEEDS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9).max(1);
+        let (hash_state, free_threads) = (probe, FreeThreads::default());
+        Self { carrier: ptr::null(), number: u32::MAX, guest: None, hash_state, probe, free_threads }
     }
 }
 
@@ -125,6 +128,12 @@ impl Context {
     pub fn carrier(&self) -> Option<&Carrier> {
         // SAFETY: a carrier outlives the context that it attaches.
         unsafe { self.os_thread.carrier.as_ref() }
+    }
+
+    /// What picks this OS thread's cell in a `LongAdder` and its kin. It must not be set to zero.
+    #[inline]
+    pub fn probe(&mut self) -> &mut u32 {
+        &mut self.os_thread.probe
     }
 
     /// The step that stops the current thread, and later hands nothing to the top frame.

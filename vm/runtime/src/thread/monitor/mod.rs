@@ -154,10 +154,16 @@ pub fn preset_hash(object: Ref, hash: u32) {
     object.lock_word().store(hash << TAG_BITS | HASHED, Relaxed);
 }
 
+/// Marsaglia's xorshift, which never gives zero unless it is given zero.
+#[inline]
+pub fn next_random(mut state: u32) -> u32 {
+    state ^= state << 13;
+    state ^= state >> 17;
+    state ^ state << 5
+}
+
 /// The word of the object as hashed and not locked.
 fn find_hash(state: &mut u32, object: Ref, seen: u32) -> u32 {
-    *state ^= *state << 13;
-    *state ^= *state >> 17;
-    *state ^= *state << 5;
+    *state = next_random(*state);
     object.hash_or(seen, *state & !TAG_MASK | HASHED)
 }
