@@ -59,6 +59,12 @@ impl Stack {
     /// A stack with no block. Growing it gives it one.
     pub const EMPTY: Self = Self { base: ptr::null_mut(), size: 0, sp_depth: 0, fp_depth: 0 };
 
+    /// A stack with no frames in the smallest block that runs.
+    #[inline]
+    pub fn roomy(pool: &mut StackPool) -> io::Result<Self> {
+        Self::EMPTY.copy(pool, ROOMY_BYTES)
+    }
+
     /// The high end: one past the oldest word.
     #[inline]
     pub fn base(&self) -> *mut u64 {
@@ -199,7 +205,7 @@ impl Stack {
     }
 
     /// The same frames in a new block of `size` bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn copy(&self, pool: &mut StackPool, size: usize) -> io::Result<Self> {
         debug_assert!(size >= self.used() && size.is_multiple_of(ALIGNMENT));
         let narrow_size = u32::try_from(size).map_err(|_| io::ErrorKind::OutOfMemory)?;

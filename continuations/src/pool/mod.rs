@@ -101,7 +101,7 @@ impl StackPool {
     }
 
     /// A block of `size` bytes, which is a value of [`block_size`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(&mut self, size: usize) -> io::Result<*mut u8> {
         debug_assert_eq!(size, block_size(size));
         let block = if size > LARGEST_POOLED {

@@ -3,7 +3,7 @@
 use weft_classfile::{Hints, Kind};
 use weft_heap::ARRAY_ELEMENTS_OFFSET;
 use weft_runtime::thread::monitor;
-use weft_runtime::{Context, Continuation, object};
+use weft_runtime::{Body, Context, Continuation, object};
 
 use super::Parser;
 use crate::emit::{Edge, Path};
@@ -21,6 +21,10 @@ impl Parser<'_> {
     pub(super) fn intrinsic(&mut self, method: MethodId, arguments: &[Value]) -> Result<Option<Value>, Refusal> {
         if !method.class.loader.is_boot() {
             return Ok(None);
+        }
+        if let Body::Frameless { shortcut: Some(shortcut), .. } = method.body {
+            let kind = if method.result == Kind::Reference { Kind::Reference } else { Kind::Int };
+            return self.try_leaf(shortcut as *const (), kind, arguments, method, arguments).map(Some);
         }
         let name = method.name.bytes();
         Ok(match (method.class.name.bytes(), name) {

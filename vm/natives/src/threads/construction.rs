@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::heap::order_stores;
-use weft_runtime::memory::known::KnownField;
+use weft_runtime::memory::known::{KnownField, KnownMethod};
 use weft_runtime::thread::monitor;
 use weft_runtime::{
     Context, Global, Local, Ref, Result, Slot, Step, arguments, class_of, frameless, known_class, known_field,
@@ -19,7 +19,7 @@ use crate::table::{Table, table};
 
 pub const TABLE: Table = table! {
     "java/lang/ThreadBuilders" {
-        "newVirtualThread" => frameless!(|cx, scheduler| is_for_weft(cx, scheduler.reference()), create),
+        "newVirtualThread" => frameless!(|cx, scheduler| is_for_weft(cx, scheduler.reference()), create, copy_blank),
     }
     "java/lang/Thread" {
         "setTerminatingThreadLocals" => native!(set_terminating_locals),
@@ -27,6 +27,7 @@ pub const TABLE: Table = table! {
 };
 
 static BLANK: OnceLock<Global> = OnceLock::new();
+static LOADER_GETTER: KnownMethod = KnownMethod::new(THREAD, "getContextClassLoader", "");
 static CONTEXT_LOADER: KnownField<Ref> = KnownField::new(THREAD, "contextClassLoader");
 static INHERITABLE_LOCALS: KnownField<Ref> = KnownField::new(THREAD, "inheritableThreadLocals");
 
@@ -39,35 +40,37 @@ fn create(cx: &mut Context, scheduler: Ref, name: Local, characteristics: i32, t
     if !is_for_weft(cx, scheduler) {
         return Ok(cx.run_original());
     }
-    let loader_getter = known_method!(THREAD, "getContextClassLoader").get(cx)?;
-    let parent = cx.thread_object();
-    let inherits_only_the_loader = characteristics == 0
-        && INHERITABLE_LOCALS.get(parent).is_null()
-        && (!loader_getter.is_overridden() || class_of(parent).selected(loader_getter) == Some(loader_getter));
-    match BLANK.get() {
-        Some(blank) if inherits_only_the_loader => {
-            Ok(Step::Return(copy_blank(cx, blank.as_local(), name, task)?.into()))
-        }
-        _ => construct(cx, name, characteristics, task),
+    LOADER_GETTER.get(cx)?;
+    match copy_blank(cx, Ref::NULL, name.get(), characteristics, task.get()).non_null() {
+        Some(thread) => Ok(Step::Return(thread.into())),
+        None => construct(cx, name, characteristics, task),
     }
 }
 
+/// Null if the thread needs the constructor, or a collection.
 #[inline]
-fn copy_blank(cx: &mut Context, blank: Local, name: Local, task: Local) -> Result<Ref> {
-    let lock = cx.allocate_instance(known_class!("java/lang/Object").get())?;
-    let lock = cx.local(lock);
-    let thread = cx.allocate_copy(blank)?;
+fn copy_blank(cx: &mut Context, scheduler: Ref, name: Ref, characteristics: i32, task: Ref) -> Ref {
+    let parent = cx.thread_object();
+    let (Some(blank), Some(loader_getter)) = (BLANK.get(), LOADER_GETTER.found()) else { return Ref::NULL };
+    let inherits_only_the_loader = characteristics == 0
+        && INHERITABLE_LOCALS.get(parent).is_null()
+        && (!loader_getter.is_overridden() || class_of(parent).selected(loader_getter) == Some(loader_getter));
+    if !inherits_only_the_loader || !is_for_weft(cx, scheduler) {
+        return Ref::NULL;
+    }
+    let lock = cx.mutator.try_new_instance(&known_class!("java/lang/Object").get().shape);
+    let Some((lock, thread)) = lock.zip(cx.try_allocate_copy(blank.get())) else { return Ref::NULL };
     ID.set(thread, object::next_id());
     hash_by_id(thread);
-    TASK.set(cx, thread, task);
-    known_field!(Ref, THREAD, "interruptLock").set(cx, thread, lock);
-    CONTEXT_LOADER.set(cx, thread, CONTEXT_LOADER.get(cx.thread_object()));
+    TASK.initialize(thread, task);
+    known_field!(Ref, THREAD, "interruptLock").initialize(thread, lock);
+    CONTEXT_LOADER.initialize(thread, CONTEXT_LOADER.get(parent));
     if !name.is_null() {
-        NAME.set(cx, thread, name);
+        NAME.initialize(thread, name);
     }
     // As at the end of a constructor that sets final fields.
     order_stores();
-    Ok(thread)
+    thread
 }
 
 /// As `VirtualThread.hashCode` does. It keeps the threads of an executor side by side in its set.

@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering;
 
 use weft_runtime::execution::frame::{Resume, Saved};
-use weft_runtime::memory::known::KnownMethod;
+use weft_runtime::memory::known::{KnownField, KnownMethod};
 use weft_runtime::{
-    Context, Exception, Local, Ref, Result, Slot, Step, Thread, class_of, frameless, known_field, known_method, leaf,
+    Context, Exception, Local, Method, Ref, Result, Slot, Step, Thread, Thrown, class_of, frameless, known_field,
+    known_method, leaf,
 };
 
 use super::object::{self, BOUND_THREAD, CONTAINER, FIELD_HOLDER, HOLDER, TASK, THREAD};
@@ -13,11 +14,13 @@ use super::{custom_schedulers, platform};
 use crate::table::{Table, table};
 
 const THREAD_CONTAINER: &str = "jdk/internal/vm/ThreadContainer";
+static ON_START: KnownMethod = KnownMethod::new(THREAD_CONTAINER, "onStart", "");
+static OWNER: KnownField<Ref> = KnownField::new("jdk/internal/vm/StackableScope", "owner");
 
 pub const TABLE: Table = table! {
     "java/lang/Thread" {
-        "start" "()V" => frameless!(object::of_virtual, start),
-        "start" "(Ljdk/internal/vm/ThreadContainer;)V" => frameless!(object::of_virtual, start_in_container),
+        "start" "()V" => frameless!(object::of_virtual, start, try_start),
+        "start" "(Ljdk/internal/vm/ThreadContainer;)V" => frameless!(object::of_virtual, start_in_container, try_start_in_container),
     }
     "jdk/internal/vm/ContinuationSupport" {
         "pinIfSupported" => leaf!(|cx: &mut Context| guard_carrier(cx, 1)),
@@ -53,9 +56,9 @@ fn call_then(
     Ok(Step::Call(method))
 }
 
-/// Gives a new thread its record, which makes it alive. It does not collect unless it fails.
+/// Gives a thread its record, which makes it alive, unless it has been started before. It does not collect.
 #[inline]
-fn claim(cx: &mut Context, thread: Ref) -> Result<&'static Thread> {
+fn claim(cx: &mut Context, thread: Ref) -> Option<&'static Thread> {
     let has_ended = || TASK.get(thread).is_null();
     let record = cx.new_thread(thread);
     if !has_ended()
@@ -63,46 +66,66 @@ fn claim(cx: &mut Context, thread: Ref) -> Result<&'static Thread> {
     {
         // Another call may have started it, and it may have ended, since the first look.
         if !has_ended() {
-            return Ok(record);
+            return Some(record);
         }
         terminate(cx, thread, record);
     }
     cx.free_thread(record);
-    Err(cx.throw(Exception::IllegalThreadState, "Already started"))
+    None
 }
 
-/// The thread joins no container: the root container finds its threads by their records.
+#[cold]
+fn already_started(cx: &mut Context) -> Thrown {
+    cx.throw(Exception::IllegalThreadState, "Already started")
+}
+
 fn start(cx: &mut Context, thread: Ref) -> Result<Step> {
     if !object::is_virtual(thread) {
         return Ok(cx.run_original());
     }
-    let record = claim(cx, thread)?;
-    cx.spawn(record);
-    Ok(Step::CONTINUE)
+    if try_start(cx, thread) { Ok(Step::CONTINUE) } else { Err(already_started(cx)) }
 }
 
-/// Whether the container does anything in this method of `ThreadContainer`. It does not collect once that is loaded.
+/// The thread joins no container: the root container finds its threads by their records.
 #[inline]
-fn overrides(cx: &mut Context, container: Local, hook: &KnownMethod) -> bool {
-    hook.get(cx).ok().is_none_or(|hook| class_of(container).selected(hook) != Some(hook))
+fn try_start(cx: &mut Context, thread: Ref) -> bool {
+    object::is_virtual(thread) && claim(cx, thread).map(|record| cx.spawn(record)).is_some()
+}
+
+/// Whether the container may do anything in this method of `ThreadContainer`.
+#[inline]
+fn overrides(container: Ref, hook: Option<&'static Method>) -> bool {
+    hook.is_none_or(|hook| class_of(container).selected(hook) != Some(hook))
+}
+
+/// For a container that wants no word of the start, and has no scoped values to pass on.
+#[inline]
+fn try_start_in_container(cx: &mut Context, thread: Ref, container: Ref) -> bool {
+    let is_plain =
+        object::is_virtual(thread) && !overrides(container, ON_START.found()) && OWNER.get(container).is_null();
+    let Some(record) = is_plain.then(|| claim(cx, thread)).flatten() else { return false };
+    CONTAINER.set(cx, thread, container);
+    cx.spawn(record);
+    true
 }
 
 fn start_in_container(cx: &mut Context, thread: Local, container: Local) -> Result<Step> {
     if !object::is_virtual(thread) {
         return Ok(cx.run_original());
     }
-    claim(cx, thread.get())?;
-    CONTAINER.set(cx, thread, container);
-    if !overrides(cx, container, known_method!(THREAD_CONTAINER, "onStart")) {
-        return Ok(added(cx, saved(thread.get()), Ok(Slot::VOID)));
+    ON_START.get(cx)?;
+    if try_start_in_container(cx, thread.get(), container.get()) {
+        return Ok(Step::CONTINUE);
     }
+    claim(cx, thread.get()).ok_or_else(|| already_started(cx))?;
+    CONTAINER.set(cx, thread, container);
     call_then(cx, known_method!(THREAD_CONTAINER, "add"), &[container, thread], thread, added)
         .inspect_err(|_| abandon(cx, thread.get()))
 }
 
 fn added(cx: &mut Context, saved: Saved, result: Result<Slot>) -> Step {
     let (thread, container) = (cx.local(saved.object), cx.local(CONTAINER.get(saved.object)));
-    if result.is_ok() && known_field!(Ref, "jdk/internal/vm/StackableScope", "owner").get(container).is_null() {
+    if result.is_ok() && OWNER.get(container).is_null() {
         return inherited(cx, saved, result);
     }
     let inherit = known_method!(THREAD, "inheritScopedValueBindings");
@@ -200,8 +223,12 @@ fn tidy_up(cx: &mut Context, next: Chore) -> Step {
 
     // The container hears last, so that whoever it tells finds the thread terminated.
     let container = CONTAINER.get(thread);
+    if container.is_null() {
+        return Step::CONTINUE;
+    }
     let arguments = [cx.local(container), cx.local(thread)];
-    if container.is_null() || !overrides(cx, arguments[0], known_method!(THREAD_CONTAINER, "onExit")) {
+    let on_exit = known_method!(THREAD_CONTAINER, "onExit").get(cx).ok();
+    if !overrides(arguments[0].get(), on_exit) {
         return Step::CONTINUE;
     }
     do_chore(cx, known_method!(THREAD_CONTAINER, "remove"), &arguments, |_, _, _| Step::CONTINUE)

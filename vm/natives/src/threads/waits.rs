@@ -22,7 +22,7 @@ pub const TABLE: Table = table! {
         // This would make an event for a flight recorder, which weft does not have.
         "beforeSleep" => leaf!(|_: &mut Context| Ref::NULL),
         "sleepNanos0" => frameless!(object::on_carrier, sleep),
-        "join" "(J)V" => frameless!(object::of_virtual, join),
+        "join" "(J)V" => frameless!(object::of_virtual, join, has_nothing_to_join),
         "holdsLock" => native!(holds_lock),
         "interrupt0" => leaf!(interrupt),
         "clearInterruptEvent" => leaf!(|_: &mut Context| ()),
@@ -128,6 +128,11 @@ fn interrupt(cx: &mut Context, thread: Ref) {
         cx.unpark(record);
         cx.wake(record);
     }
+}
+
+#[inline]
+fn has_nothing_to_join(_: &mut Context, thread: Ref, millis: i64) -> bool {
+    millis >= 0 && object::is_virtual(thread) && object::record_of(thread).is_none()
 }
 
 /// A virtual thread is joined without its monitor, as on HotSpot.

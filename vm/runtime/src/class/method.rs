@@ -25,12 +25,17 @@ pub enum Body {
     Frameless {
         attempt: fn(&mut Context) -> Option<Step>,
         native: fn(&mut Context) -> Step,
+        shortcut: Option<Shortcut>,
     },
     /// Rust that never collects, throws, blocks or walks the stack. See [`leaf!`](crate::leaf).
     Leaf(fn(&mut Context, &[Slot]) -> Slot),
     /// `invokeBasic` or a `linkTo` method: picks the real callee from `Port::arguments`, and has no frame.
     Linker(fn(&mut Context, &'static Method) -> Step),
 }
+
+/// The usual case of a method, which compiled code tries first. It is a leaf that takes the first four arguments, none of
+/// them floating-point. It gives zero if it has done nothing, and otherwise the result, or 1 for `void`.
+pub type Shortcut = extern "C" fn(&mut Context, Slot, Slot, Slot, Slot) -> Slot;
 
 /// It lies in the low arena.
 #[repr(C)]

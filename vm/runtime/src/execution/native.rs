@@ -170,10 +170,22 @@ macro_rules! native {
 /// As [`native!`](crate::native), but a call for which `applies` holds, given the context and the first argument, gets no
 /// frame. That is quicker and keeps a waiting thread's stack small, and the method is missing from stack traces. Such a
 /// call cannot [run the original](Context::run_original).
+///
+/// A third function is a [shortcut](crate::class::Shortcut). It gives `false` or null if it has done nothing.
 #[macro_export]
 macro_rules! frameless {
-    ($applies:expr, $function:expr) => {
+    (@shortcut) => { None };
+    (@shortcut $function:expr) => {{
+        use $crate::Slot;
+        extern "C" fn shortcut(cx: &mut $crate::Context, a: Slot, b: Slot, c: Slot, d: Slot) -> Slot {
+            let result = $crate::execution::native::Function::apply($function, cx, |index| [a, b, c, d][index]);
+            $crate::execution::native::Returned::into_slot(result)
+        }
+        Some(shortcut)
+    }};
+    ($applies:expr, $function:expr $(, $shortcut:expr)?) => {
         $crate::Body::Frameless {
+            shortcut: $crate::frameless!(@shortcut $($shortcut)?),
             native: |cx| $crate::execution::native::apply_to_frame($function, cx),
             attempt: |cx| {
                 let applies: fn(&$crate::Context, $crate::Slot) -> bool = $applies;

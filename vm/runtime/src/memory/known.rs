@@ -154,6 +154,13 @@ impl KnownField<Ref> {
         unsafe { object.load(self.offset_in(object, Kind::Reference)) }
     }
 
+    /// For an object that was allocated since the last safepoint, and so needs no barrier.
+    #[inline]
+    pub fn initialize(&self, object: Ref, value: Ref) {
+        // SAFETY: as in `get`.
+        unsafe { object.store(self.offset_in(object, Kind::Reference), value) }
+    }
+
     /// With the write barrier, and no ordering.
     #[inline]
     pub fn set(&self, cx: &Context, object: impl ToRef, value: impl ToRef) {
@@ -173,6 +180,12 @@ pub struct KnownMethod {
 impl KnownMethod {
     pub const fn new(class: &'static str, name: &'static str, descriptor: &'static str) -> Self {
         Self { class: KnownClass::new(class), name, descriptor, method: AtomicLow::none() }
+    }
+
+    /// The method, if [`KnownMethod::get`] has found it.
+    #[inline]
+    pub fn found(&self) -> Option<&'static Method> {
+        self.method.get()
     }
 
     /// The first call may load the class, and so collect.

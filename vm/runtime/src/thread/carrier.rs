@@ -80,6 +80,25 @@ impl Remote for RemoteContext {
     }
 }
 
+/// Whether there are so many threads that stacks are packed, and few records are in the cache.
+#[inline(always)]
+pub(super) fn is_crowded() -> bool {
+    StackPool::usage().roomy_blocks > FEW_ROOMY_STACKS
+}
+
+#[inline(always)]
+fn prefetch_data(thread: &Thread) {
+    // SAFETY: the thread is runnable and this carrier has it, so nothing changes its stack.
+    let stack = unsafe { &*thread.root.stack.get() };
+    let object = thread.object().field_address(0);
+    if stack.size() == 0 {
+        prefetch(object.wrapping_byte_sub(NEIGHBOUR_BYTES), THREAD_OBJECT_BYTES + 2 * NEIGHBOUR_BYTES);
+    } else {
+        prefetch(stack.sp(), (stack.used() + stack.sp().addr() % 64).min(PREFETCHED_STACK_BYTES));
+        prefetch(object, THREAD_OBJECT_BYTES);
+    }
+}
+
 /// How often a thread has been mounted in quick succession. Packing the stack of a hot one would be wasted work.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Heat {
@@ -135,10 +154,7 @@ impl Runner for Mounter<'_> {
         if outcome == Outcome::Ended {
             cx.take_exception();
             cx.free_thread(thread);
-        } else if StackPool::usage().roomy_blocks > FEW_ROOMY_STACKS
-            || cx.stack().size() > LARGE_STACK_BYTES
-            || self.moves_stacks
-        {
+        } else if is_crowded() || cx.stack().size() > LARGE_STACK_BYTES || self.moves_stacks {
             self.trim_stack();
         }
         outcome
@@ -146,17 +162,9 @@ impl Runner for Mounter<'_> {
 
     #[inline(always)]
     fn prefetch(&mut self, thread: &'static Thread, part: Fetch) {
-        if part == Fetch::Record {
-            return thread.prefetch();
-        }
-        // SAFETY: the thread is runnable and this carrier has it, so nothing changes its stack.
-        let stack = unsafe { &*thread.root.stack.get() };
-        let object = thread.object().field_address(0);
-        if stack.size() == 0 {
-            prefetch(object.wrapping_byte_sub(NEIGHBOUR_BYTES), THREAD_OBJECT_BYTES + 2 * NEIGHBOUR_BYTES);
-        } else {
-            prefetch(stack.sp(), (stack.used() + stack.sp().addr() % 64).min(PREFETCHED_STACK_BYTES));
-            prefetch(object, THREAD_OBJECT_BYTES);
+        match part {
+            Fetch::Record => thread.prefetch(),
+            Fetch::Data => prefetch_data(thread),
         }
     }
 
@@ -175,8 +183,12 @@ impl Runner for Mounter<'_> {
 #[inline(never)]
 fn prepare_stack(cx: &mut Context) -> Step {
     let is_new = cx.stack().size() == 0;
+    let prepared = cx.change_stack(|stack, pool| match is_new {
+        true => Stack::roomy(pool).map(|roomy| *stack = roomy),
+        false => stack.grow(pool, Context::WAIT_BYTES),
+    });
     // The thread may be in a monitor's queue, so it is in no state to take an exception.
-    if let Err(error) = cx.change_stack(|stack, pool| stack.grow(pool, Context::WAIT_BYTES)) {
+    if let Err(error) = prepared {
         fatal(format_args!("no memory for a virtual thread's stack: {error}"));
     }
     if is_new {

@@ -7,7 +7,7 @@ use weft_metrics::Cause;
 use weft_scheduler::{Carrier, Time, Wait};
 
 use super::record::FreeThreads;
-use super::{Thread, monitor, scheduler};
+use super::{Thread, carrier, monitor, scheduler};
 use crate::execution::frame::{Resume, Saved};
 use crate::memory::known::KnownField;
 use crate::{Context, Exception, Result, Step, Thrown, ToRef, vm};
@@ -170,6 +170,9 @@ impl Context {
     /// Gives the thread its permit, and ends a wait for that. It does not collect.
     #[inline]
     pub fn unpark(&mut self, thread: &'static Thread) {
+        if carrier::is_crowded() {
+            thread.prefetch();
+        }
         match self.carrier() {
             Some(carrier) => carrier.unpark(thread),
             None => scheduler().unpark(thread),
