@@ -206,8 +206,7 @@ impl Parser<'_> {
     }
 
     fn plan_inlining(&mut self, method: MethodId) -> Option<Rc<Plan>> {
-        let refusing = Hints::DONT_INLINE | Hints::RESERVED_STACK_ACCESS;
-        if !method.is_bytecode() || method.hints.intersects(refusing) || !method.sites().was_reached(0) {
+        if !method.is_bytecode() || method.hints.contains(Hints::DONT_INLINE) || !method.sites().was_reached(0) {
             return None;
         }
         if weft_runtime::vm().options.white_box && crate::tiering::is_refused(method) {

@@ -111,7 +111,10 @@ impl Parser<'_> {
 
     /// Makes sure that there is a state to leave by. It comes before an instruction pops anything.
     pub(super) fn checkpoint(&mut self) {
-        if self.shared.emitter.checkpoint().is_none() {
+        // Run again from an earlier state, a race may take another path, and leave the instruction unlinked for ever.
+        let stayed_unlinked = !self.method.sites().was_reached(self.bci)
+            && crate::tiering::has_failed(self.method, self.bci, Reason::Unresolved);
+        if self.shared.emitter.checkpoint().is_none() || stayed_unlinked {
             let (frame, values) = self.capture(&[self.bci], self.frame.len() - self.stack_base());
             self.emitter().set_checkpoint(State { frame, values, is_throwing: false });
         }

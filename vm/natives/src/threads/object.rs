@@ -64,17 +64,17 @@ fn advance_probe(cx: &mut Context, probe: i32) -> i32 {
 pub fn next_id() -> i64 {
     const BLOCK: i64 = 256;
     thread_local! {
-        /// The ids in hand, and how many times the OS thread has taken some.
-        static IDS: Cell<(i64, i64, i64)> = const { Cell::new((0, 0, 0)) };
+        /// The next id in hand, the end of those, and how many times the OS thread has taken some.
+        static IDS: [Cell<i64>; 3] = const { [const { Cell::new(0) }; 3] };
     }
-    let (mut next, mut end, mut visits) = IDS.get();
-    if next == end {
-        let count = if visits < 16 * BLOCK { 1 } else { BLOCK };
-        next = NEXT_ID.fetch_add(count, Ordering::Relaxed);
-        (end, visits) = (next + count, visits + 1);
-    }
-    IDS.set((next + 1, end, visits));
-    next
+    IDS.with(|[next, end, visits]| {
+        if next == end {
+            let count = if visits.replace(visits.get() + 1) < 16 * BLOCK { 1 } else { BLOCK };
+            next.set(NEXT_ID.fetch_add(count, Ordering::Relaxed));
+            end.set(next.get() + count);
+        }
+        next.replace(next.get() + 1)
+    })
 }
 
 /// For [`frameless!`](weft_runtime::frameless).

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::ptr;
 
+use weft_classfile::Hints;
 use weft_continuations::{self as guest, Exit, FrameLink, Top};
 
 use super::code::CompiledMethod;
@@ -127,7 +128,8 @@ fn run_compiled(cx: &mut Context, switch: Switch) -> Step {
 fn failed_entry_check(cx: &mut Context, method: &'static Method, entry: *const u8) -> Step {
     let bytes = size_of::<FrameLink>() + CompiledMethod::containing(entry.addr()).frame_bytes;
     if cx.stack().used() + bytes > cx.continuation().max_bytes() {
-        return cx.throw_stack_overflow().into();
+        // Compiled code would turn it away again, so a call in the reserve is interpreted.
+        return if may_use_reserve(cx) { push_and_start(cx, method) } else { cx.throw_stack_overflow().into() };
     }
     if !cx.is_polled() {
         return cx.make_room(bytes).map_or(Step::Throw, |()| Step::Call(method));
@@ -172,11 +174,25 @@ fn invoke(cx: &mut Context, method: &'static Method) -> Step {
         Body::Linker(linker) => return linker(cx, method),
         Body::Abstract => return throw_abstract(cx, method).into(),
     }
-    if cx.stack().used() + method.frame_bytes as usize > cx.continuation().max_bytes() {
+    if cx.stack().used() + method.frame_bytes as usize > cx.continuation().max_bytes() && !may_use_reserve(cx) {
         return cx.throw_stack_overflow().into();
     }
+    push_and_start(cx, method)
+}
+
+/// Whether a full stack may grow further, to finish a `@ReservedStackAccess` method such as a lock's release.
+#[cold]
+fn may_use_reserve(cx: &Context) -> bool {
+    const RESERVE_BYTES: usize = 16 << 10;
+    const DEEPEST: usize = 32;
+    cx.stack().used() < cx.continuation().max_bytes() + RESERVE_BYTES
+        && cx.activations().take(DEEPEST).any(|it| it.method.hints.contains(Hints::RESERVED_STACK_ACCESS))
+}
+
+#[inline]
+fn push_and_start(cx: &mut Context, method: &'static Method) -> Step {
     let Ok(frame) = cx.push_method_frame(method) else { return Step::Throw };
-    for (index, &argument) in cx.arguments()[..count].iter().enumerate() {
+    for (index, &argument) in cx.arguments()[..method.argument_slots.into()].iter().enumerate() {
         // SAFETY: a frame has at least as many locals as its method has argument slots. The write is volatile only so
         // that this short loop is not turned into a call of `memcpy`.
         unsafe { frame.slots().add(index).write_volatile(argument) };
