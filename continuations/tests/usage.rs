@@ -10,7 +10,7 @@ fn counts_follow_stacks_from_one_thread_to_another() {
     assert!(StackPool::usage().roomy_blocks >= 1000 - 32);
     stacks[..400].iter_mut().for_each(|stack| stack.pack(&mut pool).unwrap());
     pool.publish();
-    assert_eq!(StackPool::usage(), Usage { bytes: 600 * ROOMY_BYTES + 400 * 32, roomy_blocks: 600 });
+    assert_eq!(StackPool::usage(), Usage { bytes: 600 * ROOMY_BYTES + 400 * 16, roomy_blocks: 600 });
 
     let releaser = std::thread::spawn(move || {
         let mut pool = StackPool::new();

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use weft_scheduler::{Cause, Config, Outcome, Task};
+use weft_scheduler::{Cause, Config, Outcome};
 
 use crate::harness::{Job, Rig, eventually, leak, waits};
 use crate::sockets::{socket_pair, spawn_reader};
