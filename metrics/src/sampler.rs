@@ -7,8 +7,6 @@ use crate::Time;
 
 /// A prime, so that samples do not fall in step with a program's own cycles.
 const PERIOD: u32 = 127;
-/// How many events in a row must come fast before sampling begins.
-const WINDOW: u32 = 16;
 const FAST_NANOS_PER_EVENT: u64 = 1_000;
 
 /// When something happened and how many such events it stands for, or nothing, in one word.
@@ -91,9 +89,9 @@ impl Sampler {
     fn stamp_at(&mut self, time: Time) -> Stamp {
         let stamp = if self.counted.is_none() { Stamp::sampled(time) } else { Stamp::exact(time) };
         self.counted = self.counted.map(|counted| counted + 1);
-        if self.counted.is_none_or(|counted| counted == WINDOW) {
+        if self.counted.is_none_or(|counted| counted == PERIOD) {
             let nanos = time.nanos_since(std::mem::replace(&mut self.window_start, time));
-            let is_fast = nanos < u64::from(self.counted.unwrap_or(PERIOD)) * FAST_NANOS_PER_EVENT;
+            let is_fast = nanos < u64::from(PERIOD) * FAST_NANOS_PER_EVENT;
             (self.to_skip, self.counted) = if is_fast { (PERIOD - 1, None) } else { (0, Some(0)) };
         }
         stamp

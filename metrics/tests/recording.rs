@@ -53,10 +53,10 @@ fn only_a_fast_carrier_samples_and_its_weights_add_up() {
         let timed = stamps.filter(|stamp| stamp.is_timed());
         timed.map(Stamp::weight).fold((0, 0), |(count, total), weight| (count + 1, total + weight))
     };
-    assert_eq!(stamps(32, 50), (32, 32));
+    assert_eq!(stamps(254, 50), (254, 254));
     assert_eq!(stamps(12_700, 50), (100, 12_700));
-    assert_eq!(stamps(127 + 1_600, 1_000), (1 + 1_600, 127 + 1_600));
-    assert_eq!(stamps(16 + 127, 50), (16 + 1, 16 + 127));
+    assert_eq!(stamps(12_700, 1_000), (12_574, 12_700));
+    assert_eq!(stamps(254, 50), (128, 254));
 
     sampler.check_pace(Time::from_nanos(clock + 1_000_000));
     assert_eq!(sampler.stamp(Time::now).weight(), 1);

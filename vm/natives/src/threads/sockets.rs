@@ -10,7 +10,8 @@ use weft_runtime::metrics::{Cause, Time};
 use weft_runtime::scheduler::{Interest, Readiness};
 use weft_runtime::thread::{Suspension, scheduler};
 use weft_runtime::{
-    Context, Exception, Local, Ref, Result, Slot, Step, Thrown, known_class, known_field, leaf, native, object, vm,
+    Context, Exception, Local, Ref, Result, Slot, Step, Thrown, frameless, known_class, known_field, leaf, native,
+    object, vm,
 };
 
 use super::waits::deadline_after;
@@ -19,13 +20,13 @@ use crate::table::{Table, table};
 pub const TABLE: Table = table! {
     "sun/nio/ch/Poller" {
         "<clinit>" => leaf!(|_: &mut Context| ()),
-        "poll" "(IIJLjava/util/function/BooleanSupplier;)V" => native!(poll),
+        "poll" "(IIJLjava/util/function/BooleanSupplier;)V" => frameless!(|_, _| true, poll),
         "pollSelector" => native!(|cx: &mut Context, fd: RawFd, nanos: i64| poll(cx, fd, libc::POLLIN.into(), nanos)),
         "stopPoll" "(II)V" => leaf!(|_: &mut Context, fd: RawFd, event: i32| scheduler().raise(fd, interest_in(event))),
     }
     "sun/nio/ch/NioSocketImpl" {
-        "tryRead" => native!(try_read),
-        "tryWrite" => native!(try_write),
+        "tryRead" => frameless!(|_, socket| is_non_blocking(socket.reference()), try_read),
+        "tryWrite" => frameless!(|_, socket| is_non_blocking(socket.reference()), try_write),
     }
     "sun/nio/ch/Util" {
         "isBufferTooLarge" "(I)Z" => leaf!(is_uncached),
