@@ -1,4 +1,4 @@
-// Searching, comparing, hashing and coding strings and arrays of every short length and alignment, and Math's edge cases.
+// Searching, comparing, sorting, hashing and coding strings and arrays of every short length and alignment, and Math's edge cases.
 import static java.nio.charset.StandardCharsets.*;
 
 import java.nio.ByteBuffer;
@@ -62,12 +62,25 @@ public class BulkOperations {
         note("array hashCode", Arrays.hashCode(bytes) ^ Arrays.hashCode(ints) ^ Arrays.hashCode(shorts));
     }
 
+    static void sorts(Random random, int length) {
+        int[] ints = random.ints(length, -length - 1, length + 1).toArray();
+        long[] longs = random.longs(length).toArray();
+        double[] doubles = Arrays.stream(ints).mapToDouble(it -> it % 7 / (double) (it % 3)).toArray();
+        int start = random.nextInt(length / 4 + 1);
+        Arrays.sort(ints, start, length - start);
+        Arrays.parallelSort(longs);
+        Arrays.sort(doubles);
+        note("sort", Arrays.hashCode(ints) ^ Arrays.hashCode(longs) ^ Arrays.hashCode(doubles));
+    }
+
     public static void main(String[] args) {
         var random = new Random(7);
         for (int length = 0; length < 70; length++) {
             for (char odd : "c\u007f\u0080\u00ff\u0100\uffff".toCharArray()) strings(random, length, odd);
             arrays(random, length);
+            sorts(random, length);
         }
+        sorts(random, 40_000);
         digests.forEach((operation, digest) -> System.out.println(operation + " " + digest));
 
         double[] edges = {Double.NaN, Double.NEGATIVE_INFINITY, -2, -1, -0.0, 0, 0.5, 1, 2, 3, Double.POSITIVE_INFINITY};

@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `text` | searching, comparing, hashing and recoding strings and arrays |
+//! | `sorting` | sorting arrays of numbers |
 //! | `digests` | checksums and message digests |
 //! | `aes` | AES and its modes, and GCM's hash |
 //! | `chacha` | ChaCha20 and Poly1305 |
@@ -15,13 +16,15 @@ mod aes;
 mod big_integers;
 mod chacha;
 mod digests;
+mod sorting;
 mod text;
 
 use std::ops::Range;
 
 use crate::table::Table;
 
-pub(crate) const TABLES: &[Table] = &[aes::TABLE, big_integers::TABLE, chacha::TABLE, digests::TABLE, text::TABLE];
+pub(crate) const TABLES: &[Table] =
+    &[aes::TABLE, big_integers::TABLE, chacha::TABLE, digests::TABLE, sorting::TABLE, text::TABLE];
 
 fn clamp(length: usize, start: i32, count: i32) -> Range<usize> {
     let start = (start as u32 as usize).min(length);
