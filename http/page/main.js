@@ -114,6 +114,43 @@ async function showThreads() {
   return true;
 }
 
+const bar = (value, max) => html("meter", { value, max });
+
+function siteItem({ line, bci, instruction, state, compiled, types = [], others = 0, nulls = 0, deoptimizations }) {
+  const rest = [["other classes", others], ["null", nulls]].filter(([, count]) => count > 0);
+  const counts = [...types.map((it) => [it.class, it.count]), ...rest];
+  const all = counts.reduce((sum, [, count]) => sum + count, 0);
+  const lines = [
+    ...counts.map(([name, count]) => html("li", {}, bar(count, all), `${formatCount(count)} × ${name}`)),
+    ...deoptimizations.map(({ reason, count }) => html("li", {}, `${plural(count, "deoptimisation")}: ${reason}`)),
+  ];
+  const heading = [instruction, state, compiled].filter(Boolean).join(", ");
+  const place = line === null ? `Bytecode ${bci}` : `Line ${line}`;
+  return lines.length > 0 ? html("li", {}, `${place}: ${heading}`, html("ul", {}, ...lines)) : "";
+}
+
+/** A line for each method, with its `rank` as a bar, that opens to its sites. */
+function showRanking(section, methods, rank) {
+  const methodRow = (method) => {
+    const name = html("code", {}, `${method.class}.${method.method}`);
+    const summary = html("summary", {}, html("b", {}, formatCount(method[rank])), bar(method[rank], methods[0][rank]), name);
+    const details = html("details", {}, summary, html("ul", {}, ...method.sites.map(siteItem)));
+    return Object.assign(details, { key: name.textContent + method.descriptor, open: false });
+  };
+  showRows(section, methods.map(methodRow));
+}
+
+let hasRankings = false;
+
+/** The report reads all the bytecode that has run, so it is made once, and then on request. */
+async function showSpecializations() {
+  const rankings = await getJson("specializations?format=json");
+  if (rankings === null) return;
+  hasRankings = true;
+  showRanking("#types", rankings.byTypes, "mixedExecutions");
+  showRanking("#deoptimizations", rankings.byDeoptimizations, "deoptimizations");
+}
+
 function showStatus(text, isBad) {
   Object.assign(find("#status"), { textContent: text, className: isBad ? "bad" : "" });
 }
@@ -143,11 +180,13 @@ async function refresh() {
 
   await showPins();
   if (deadlocked !== deadlockedAtDump && (await showThreads())) deadlockedAtDump = deadlocked;
+  if (!hasRankings) await showSpecializations();
 }
 
 const showFailure = (error) => showStatus(`no answer: ${error.message}`, true);
 
 find("#dump").addEventListener("click", () => showThreads().catch(showFailure));
+find("#rank").addEventListener("click", () => showSpecializations().catch(showFailure));
 find("#login").addEventListener("submit", (event) => {
   event.preventDefault();
   token = find("#token").value;

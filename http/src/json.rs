@@ -1,7 +1,8 @@
-//! Pin sites and groups of threads as JSON.
+//! Pin sites, groups of threads and specializations as JSON.
 
 use serde_json::{Value, json};
 use weft_metrics::pin_report::{PinReport, Site};
+use weft_metrics::specializations::{self, Method, Rankings, Total};
 use weft_metrics::threads::{Awaiting, Blocker, Frame, Group, Identity, Member, ThreadSummary};
 
 fn each<T>(items: &[T], convert: impl Fn(&T) -> Value) -> Value {
@@ -80,5 +81,45 @@ pub fn summary(summary: &ThreadSummary) -> Value {
         "groups": each(&summary.groups, group),
         "ungrouped": summary.ungrouped,
         "incomplete": summary.is_cut_short,
+    })
+}
+
+fn totals(totals: &[Total]) -> Value {
+    each(totals, |total| json!({ "state": total.state.label(), "sites": total.sites, "executions": total.executions }))
+}
+
+fn profiled_site(site: &specializations::Site) -> Value {
+    let own = json!({
+        "bci": site.bci,
+        "line": site.line,
+        "instruction": site.instruction,
+        "compiled": site.treatment,
+        "deoptimizations": each(&site.deoptimizations, |(reason, count)| json!({ "reason": reason, "count": count })),
+    });
+    let types = site.types.as_ref().map(|types| {
+        let classes = each(&types.classes, |(class, count)| json!({ "class": class, "count": count }));
+        json!({ "state": types.state().label(), "types": classes, "others": types.others, "nulls": types.nulls })
+    });
+    merged(own, types.into())
+}
+
+fn method(method: &&Method) -> Value {
+    json!({
+        "class": method.class,
+        "method": method.name,
+        "descriptor": method.descriptor,
+        "compiled": method.is_compiled,
+        "totals": totals(&method.totals()),
+        "mixedExecutions": method.mixed_executions(),
+        "deoptimizations": method.deoptimizations(),
+        "sites": each(&method.sites, profiled_site),
+    })
+}
+
+pub fn rankings(rankings: &Rankings) -> Value {
+    json!({
+        "totals": totals(&rankings.totals),
+        "byTypes": each(&rankings.by_types, method),
+        "byDeoptimizations": each(&rankings.by_deoptimizations, method),
     })
 }

@@ -3,7 +3,7 @@
 //! - `server`: the listening socket, and the bounds on connections.
 //! - `routes`: what each path answers. `access`: to whom.
 //! - `exposition`: a [`Snapshot`](weft_metrics::Snapshot) as Prometheus text.
-//! - `json`: pin sites and groups of threads as JSON. `jdk_dump`: every thread, in the JDK's format.
+//! - `json`: the reports as JSON. `jdk_dump`: every thread, in the JDK's format.
 //! - `stream`: answers that take long, and are sent as they are made.
 //! - `page`: the live page, whose parts are in the folder `page`.
 

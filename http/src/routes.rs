@@ -10,6 +10,7 @@ use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use weft_metrics::specializations::Report;
 
 use crate::stream::Workers;
 use crate::{Settings, access, exposition, jdk_dump, json, page};
@@ -23,6 +24,7 @@ pub fn router(bound_to: SocketAddr, settings: Settings) -> Router {
     let with_stacks = Router::new()
         .route("/pins", get(pins).with_state((settings.clone(), Workers::new())))
         .route("/threads", get(threads).with_state((settings.clone(), Workers::new())))
+        .route("/specializations", get(specializations).with_state((settings.clone(), Workers::new())))
         .route("/", get(async || page::page()));
     let router = if access::is_loopback(bound_to.ip()) {
         open.merge(with_stacks).layer(from_fn(access::refuse_foreign_hosts))
@@ -60,11 +62,28 @@ async fn pins(State((settings, workers)): State<(Arc<Settings>, Workers)>) -> Re
 
 async fn threads(State((settings, workers)): State<(Arc<Settings>, Workers)>, uri: Uri) -> Response {
     let summary = settings.probes.threads;
-    let format = uri.query().into_iter().flat_map(|query| query.split('&')).find_map(|it| it.strip_prefix("format="));
-    match format {
+    match parameter(&uri, "format") {
         None | Some("text") => workers.stream(TEXT, move |out| write!(out, "{}", summary())).await,
         Some("groups") => workers.stream(JSON, move |out| writeln!(out, "{:#}", json::summary(&summary()))).await,
         Some("json") => workers.stream(JSON, move |out| jdk_dump::write(out, &settings)).await,
         Some(_) => (StatusCode::BAD_REQUEST, "the format is one of text, groups and json\n").into_response(),
     }
+}
+
+async fn specializations(State((settings, workers)): State<(Arc<Settings>, Workers)>, uri: Uri) -> Response {
+    let report = settings.probes.specializations;
+    let Ok(limit) = parameter(&uri, "limit").map_or(Ok(Report::USUAL_LIMIT), str::parse) else {
+        return (StatusCode::BAD_REQUEST, "the limit is a number of methods\n").into_response();
+    };
+    match parameter(&uri, "format") {
+        None | Some("text") => workers.stream(TEXT, move |out| write!(out, "{}", report().ranked(limit))).await,
+        Some("json") => {
+            workers.stream(JSON, move |out| writeln!(out, "{:#}", json::rankings(&report().ranked(limit)))).await
+        }
+        Some(_) => (StatusCode::BAD_REQUEST, "the format is text or json\n").into_response(),
+    }
+}
+
+fn parameter<'a>(uri: &'a Uri, name: &str) -> Option<&'a str> {
+    uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }

@@ -11,9 +11,22 @@ use weft_http::{Server, Settings};
 use weft_metrics::threads::{Container, DumpItem, DumpedThread, Identity, Member, State};
 use weft_metrics::{Probes, Snapshot};
 
-const QUIET: Probes =
-    Probes { snapshot: Snapshot::default, pins: Default::default, threads: Default::default, dump: |_| Ok(()) };
-const WITH_STACKS: [&str; 5] = ["/", "/pins", "/threads", "/threads?format=json", "/threads?format=groups"];
+const QUIET: Probes = Probes {
+    snapshot: Snapshot::default,
+    pins: Default::default,
+    specializations: Default::default,
+    threads: Default::default,
+    dump: |_| Ok(()),
+};
+const WITH_STACKS: [&str; 7] = [
+    "/",
+    "/pins",
+    "/specializations",
+    "/specializations?format=json",
+    "/threads",
+    "/threads?format=json",
+    "/threads?format=groups",
+];
 
 /// Gives the address at which loopback reaches it.
 fn serve_at(address: &str, token: Option<&str>, probes: Probes) -> SocketAddr {

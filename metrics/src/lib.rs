@@ -9,6 +9,7 @@
 //! - `stopwatch`: time that adds up.
 //! - `snapshot`: every series at one moment, as plain data. [`jvm`]: those of the VM above the scheduler.
 //! - [`pin_report`], [`threads`]: the reports that have stacks. `thread_text`: a summary of threads as text.
+//! - [`specializations`]: the types that calls and casts have seen.
 //! - `probes`: the functions through which a VM gives all this.
 
 mod clock;
@@ -20,6 +21,7 @@ mod probes;
 mod recorder;
 mod sampler;
 mod snapshot;
+pub mod specializations;
 mod stopwatch;
 mod thread_text;
 pub mod threads;

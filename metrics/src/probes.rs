@@ -2,9 +2,9 @@
 
 use std::io;
 
-use crate::Snapshot;
 use crate::pin_report::PinReport;
 use crate::threads::{DumpItem, ThreadSummary};
+use crate::{Snapshot, specializations};
 
 /// Takes the items of a full dump, and ends it by failing. The VM runs while this is called.
 pub type DumpSink<'a> = &'a mut dyn FnMut(DumpItem) -> io::Result<()>;
@@ -16,6 +16,8 @@ pub struct Probes {
     pub snapshot: fn() -> Snapshot,
     /// Nor does this.
     pub pins: fn() -> PinReport,
+    /// Nor this, which takes time in line with the bytecode that has run.
+    pub specializations: fn() -> specializations::Report,
     /// It takes short pauses, as many as the number of threads needs.
     pub threads: fn() -> ThreadSummary,
     /// So does this.

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter, Write};
 use crate::threads::{Awaiting, Blocker, Group, Identity, Member, ThreadSummary};
 
 /// A program's text, which cannot start a line of its own, close a quotation or steer a terminal.
-struct Inert<'a>(&'a str);
+pub(crate) struct Inert<'a>(pub &'a str);
 
 impl Display for Inert<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

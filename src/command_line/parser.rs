@@ -155,9 +155,6 @@ impl Parser {
             }
             _ if property_of(name).is_some() => self.vm_option(format!("{name}={}", value_of(&word, words)?))?,
             "--archive" => return Err(Error::Unsupported { option: word, feature: "class archive yet" }),
-            "--print-specializations" => {
-                return Err(Error::Unsupported { option: word, feature: "specialization report yet" });
-            }
             // Programs pass their VM's arguments on to child JVMs, so weft's own are kept out of that list.
             _ => match self.weft_option(&word) {
                 Ok(true) => {}
@@ -172,6 +169,7 @@ impl Parser {
     fn weft_option(&mut self, option: &str) -> Parsed<bool> {
         let options = &mut self.command.options;
         match option.split_once('=').unwrap_or((option, "")) {
+            _ if option == "--print-specializations" => options.print_specializations = true,
             ("--metrics", "") if option == "--metrics" => self.command.metrics = Some(DEFAULT_METRICS_ADDRESS.into()),
             ("--metrics", "") => return Err("an address, as in --metrics=127.0.0.1:9464"),
             ("--metrics", address) => self.command.metrics = Some(address.into()),

@@ -175,7 +175,6 @@ fn errors_name_what_is_wrong() {
         ("-javaagent:a.jar Main", "-javaagent:a.jar is not supported"),
         ("-XX:StartFlightRecording Main", "Flight Recorder"),
         ("--archive=off Main", "--archive=off is not supported"),
-        ("--print-specializations Main", "--print-specializations is not supported"),
         ("-cp", "-cp needs a value"),
         ("-jar", "-jar needs a value"),
         ("--add-opens -ea Main", "--add-opens needs a value"),

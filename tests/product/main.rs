@@ -6,6 +6,7 @@
 //! - `process`: signals, child processes, standard streams, and running out of things.
 //! - `server`: a server under load, and its endpoints.
 //! - `diagnosis`: what the endpoints tell of known pins, waits and deadlocks.
+//! - `specializations`: what the report tells of known calls and casts.
 //! - `monitoring`: a real Prometheus, and a real browser.
 //! - `support`: running commands and compiling Java. `watched`: a process with endpoints.
 //!
@@ -19,6 +20,7 @@ mod monitoring;
 mod process;
 mod programs;
 mod server;
+mod specializations;
 mod support;
 mod watched;
 
@@ -34,6 +36,7 @@ fn main() -> ExitCode {
         machine_code::trials(),
         server::trials(),
         diagnosis::trials(),
+        specializations::trials(),
         monitoring::trials(),
     ]
     .into_iter()

@@ -98,5 +98,6 @@ fn the_page_leads_to_the_stacks_of_pins_and_deadlocks() {
         assert!(section(id).contains(r#"<li class="holder">at Subject.lockBoth(Subject.java:"#), "{shown}");
         assert!(section(id).contains("&lt;img src=x onerror=alert(1)&gt;&lt;/script&gt;"), "{shown}");
     }
+    assert!(section("types").contains("<meter") && section("types").contains("morphic"), "{shown}");
     assert!(!shown.contains("<img"), "{shown}");
 }

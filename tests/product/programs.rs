@@ -46,6 +46,9 @@ pub fn trials() -> Vec<Trial> {
         let stall = |case| trial(format!("stalls::{case}::{monitors}"), move || a_late_thread_runs(case, monitors));
         trials.extend(STALLS.map(stall));
     }
+    let fuzzer = Program::read(in_project("tests/programs/threads/TraceFuzzer.java"));
+    let (mode, options) = FAILING_GUARDS;
+    trials.push(trial(format!("threads::TraceFuzzer::{mode}"), move || matches_hotspot(&fuzzer, options)));
     trials.push(trial("white_box::directs_the_compiler".into(), white_box_directs_the_compiler));
     trials
 }

@@ -37,6 +37,10 @@ impl Process {
         stream.recv_timeout(DEADLINE).unwrap_or_else(|_| panic!("a line is missing:\n{}", self.errors()))
     }
 
+    pub fn send_byte(&mut self) {
+        self.child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+    }
+
     pub fn errors(&self) -> String {
         self.stderr.try_iter().collect::<Vec<_>>().join("\n")
     }

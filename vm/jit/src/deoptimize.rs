@@ -9,7 +9,8 @@ use weft_runtime::execution::frame::Pending;
 use weft_runtime::thread::monitor;
 use weft_runtime::{Class, Context, Global, Local, Method, Result, Slot, Step, Value, object};
 
-use crate::tiering::{Guess, Version};
+use crate::history::Guess;
+use crate::tiering::Version;
 use crate::world::MethodId;
 
 /// How many values fit in the slots of one call, beside a few words of its own.

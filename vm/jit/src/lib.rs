@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `tiering`, `queue` | when to compile, on which thread, and when to throw code away |
+//! | `history`, `report` | what has become of each instruction, and the specialization report |
 //! | `pipeline` | one compilation, through the next five |
 //! | `graph` | the intermediate form |
 //! | `emit` | adds to a graph, and folds, numbers and forwards as it does |
@@ -21,7 +22,7 @@
 //!
 //! | Environment variable | Effect |
 //! |---|---|
-//! | `WEFT_JIT_LOG` | a line on stderr for each method that is compiled, refused or retired |
+//! | `WEFT_JIT_LOG` | a line on stderr for each method that is compiled, refused or retired, or first fails |
 //! | `WEFT_JIT_PRINT=TEXT` | the graph and the assembly of each method whose `package.Class.name` has this text |
 //! | `WEFT_JIT_LIMIT=N` | only the first `N` compilations happen: bisect on it to find a wrong one |
 
@@ -33,10 +34,12 @@ mod build;
 mod deoptimize;
 mod emit;
 mod graph;
+mod history;
 mod memory;
 mod optimize;
 mod pipeline;
 mod queue;
+mod report;
 mod routines;
 mod tiering;
 mod world;
@@ -51,6 +54,7 @@ use weft_runtime::options::{Execution, Options};
 
 use crate::pipeline::Pipeline;
 use crate::queue::Queue;
+pub use crate::report::specializations;
 use crate::tiering::Jit;
 pub use crate::tiering::statistics;
 use crate::world::MethodId;
@@ -61,8 +65,7 @@ pub fn compiler(options: &Options) -> io::Result<&'static dyn Compiler> {
         Execution::Compiled => Jit::Eager(Mutex::new(Pipeline::new()?)),
         _ => Jit::Background(Queue::new(Pipeline::new()?)),
     };
-    let jit: &'static Jit = Box::leak(Box::new(jit));
-    Ok(Box::leak(Box::new(jit)))
+    Ok(Box::leak(Box::new(jit.install())))
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -7,7 +7,7 @@ use weft_runtime::Context;
 use weft_runtime::execution::code::{self, CompiledMethod};
 
 use crate::backend::{Backend, MachineCode};
-use crate::build::{Request, build};
+use crate::build::{Plans, Request, build};
 use crate::emit::Constants;
 use crate::memory::CodeMemory;
 use crate::optimize::optimize;
@@ -18,6 +18,7 @@ pub struct Pipeline {
     /// Made for the first method.
     backend: Option<Box<Backend>>,
     memory: CodeMemory,
+    plans: Plans,
 }
 
 /// Code that is ready to run.
@@ -33,7 +34,7 @@ impl Pipeline {
     pub fn new() -> io::Result<Self> {
         let memory = CodeMemory::reserve()?;
         code::set_region(memory.region())?;
-        Ok(Self { backend: None, memory })
+        Ok(Self { backend: None, memory, plans: Plans::default() })
     }
 
     /// The calling thread is running. With `cx`, it lets collections go on meanwhile.
@@ -48,7 +49,7 @@ impl Pipeline {
             Some(backend) => backend,
             none => none.insert(Box::new(Backend::new()?)),
         };
-        let mut emitter = build(request, Constants::new(cx.is_some()))?;
+        let mut emitter = build(request, Constants::new(cx.is_some()), &mut self.plans)?;
         let graph = optimize(&mut emitter);
         let is_printed = switches().prints(method);
         if is_printed {

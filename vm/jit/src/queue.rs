@@ -12,6 +12,9 @@ use crate::tiering::Record;
 /// Inlining recurses, and so does Cranelift.
 const STACK_BYTES: usize = 16 << 20;
 
+/// Demand halves after this many compilations, so that a method of an earlier phase does not hold up today's.
+const HALF_LIFE: u32 = 64;
+
 type Task = (&'static Record, Option<Bci>);
 
 pub struct Queue {
@@ -38,7 +41,7 @@ impl Queue {
         }
     }
 
-    /// Waits for a task, and takes the one that the interpreter has missed most.
+    /// Waits for a task, and takes the one that the interpreter has lately missed most.
     fn pop(&self) -> Task {
         let mut tasks = self.tasks.lock();
         loop {
@@ -53,8 +56,13 @@ impl Queue {
         let cx = Context::attach(Thread::allocate())
             .unwrap_or_else(|error| fatal(format_args!("the compiler cannot start: {error}")));
         loop {
-            let (record, loop_entry) = cx.stopped(|| self.pop());
-            record.compile(loop_entry, &mut pipeline, Some(cx));
+            for _ in 0..HALF_LIFE {
+                let (record, loop_entry) = cx.stopped(|| self.pop());
+                record.compile(loop_entry, &mut pipeline, Some(cx));
+            }
+            for (record, _) in self.tasks.lock().iter() {
+                record.demand.store(record.demand.load(Ordering::Relaxed) / 2, Ordering::Relaxed);
+            }
         }
     }
 }

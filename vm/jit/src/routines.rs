@@ -5,7 +5,7 @@ use std::ptr;
 
 use weft_heap::{MAX_NURSERY_OBJECT_SIZE, Placement, Ref};
 use weft_runtime::thread::monitor;
-use weft_runtime::{Body, Class, Context, Method, Slot, Step, class_of, known_class, object};
+use weft_runtime::{Body, Class, Context, Exception, Method, Slot, Step, Thrown, class_of, known_class, object};
 
 use crate::world::ClassId;
 
@@ -35,9 +35,31 @@ pub fn enter_monitor(cx: &mut Context) -> Step {
     monitor::enter(cx, cx.arguments()[0].reference())
 }
 
-/// Gives whether the thread owned the monitor.
-pub fn exit_monitor(cx: &mut Context) -> Step {
-    Step::Return(Slot::of(monitor::try_exit(cx, cx.arguments()[0].reference())))
+/// Gives what has just been thrown, for compiled code to throw itself.
+fn hand_over(cx: &mut Context, _: Thrown) -> Step {
+    Step::Return(cx.take_exception().into())
+}
+
+pub fn null_pointer(cx: &mut Context) -> Step {
+    let thrown = cx.throw_bare(Exception::NullPointer);
+    hand_over(cx, thrown)
+}
+
+pub fn division_by_zero(cx: &mut Context) -> Step {
+    let thrown = cx.throw_division_by_zero();
+    hand_over(cx, thrown)
+}
+
+/// `(index, length)`.
+pub fn index_out_of_bounds(cx: &mut Context) -> Step {
+    let thrown = cx.throw_index_out_of_bounds(cx.arguments()[0].get(), cx.arguments()[1].get::<i32>() as u32);
+    hand_over(cx, thrown)
+}
+
+/// `(object, class)`.
+pub fn class_cast(cx: &mut Context) -> Step {
+    let thrown = cx.throw_class_cast(class_of(cx.arguments()[0].reference()), class_in(cx.arguments()[1]));
+    hand_over(cx, thrown)
 }
 
 pub fn throw(cx: &mut Context) -> Step {
@@ -54,6 +76,13 @@ pub extern "C" fn run_leaf(cx: &mut Context, method: &'static Method) -> Slot {
 /// `starts` has the source's in its low half, and the destination's in its high half.
 pub extern "C" fn try_copy_elements(cx: &Context, from: Ref, to: Ref, starts: i64, count: i32) -> i32 {
     object::try_copy_elements(cx, (from, starts as i32), (to, (starts >> 32) as i32), count).into()
+}
+
+/// # Safety
+/// Each array holds primitives, and has `count` bytes of them at its offset.
+pub unsafe extern "C" fn move_bytes(from: Ref, from_offset: usize, to: Ref, to_offset: usize, count: usize) {
+    // SAFETY: the caller vouches for both runs.
+    unsafe { from.field_address(from_offset).copy_to(to.field_address(to_offset), count) }
 }
 
 /// Gives null if `Object.clone` must throw or collect.
@@ -85,7 +114,15 @@ pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
 }
 
 pub extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
-    dividend % divisor
+    // The library divides bit by bit, and scripts mostly take remainders of whole numbers.
+    let whole = |value: f64| Some(value as i64).filter(|&it| it as f64 == value && it != i64::MAX);
+    let remainder = whole(dividend).zip(whole(divisor)).and_then(|(dividend, divisor)| dividend.checked_rem(divisor));
+    remainder.map_or_else(|| dividend % divisor, |remainder| (remainder as f64).copysign(dividend))
+}
+
+/// What a call of `method` runs on `receiver`, or zero if the call must throw.
+pub extern "C" fn select_for(receiver: Ref, method: &'static Method) -> Option<&'static Method> {
+    class_of(receiver).try_select(method).ok()
 }
 
 /// A leaf that is called with every register preserved. It finds a second word in the first of `Port::arguments`, and
@@ -96,6 +133,15 @@ pub type Question = extern "C" fn(&mut Context, Slot);
 pub extern "C" fn remember(cx: &mut Context, object: Slot) {
     let slot = ptr::with_exposed_provenance_mut(cx.port.arguments[0] as usize);
     weft_heap::write_barrier_slow(&cx.mutator, object.reference(), slot);
+}
+
+pub extern "C" fn try_enter_monitor(cx: &mut Context, object: Slot) {
+    cx.port.arguments[0] = monitor::try_enter(cx, object.reference()).into();
+}
+
+/// Gives whether the thread owned the monitor.
+pub extern "C" fn try_exit_monitor(cx: &mut Context, object: Slot) {
+    cx.port.arguments[0] = monitor::try_exit(cx, object.reference()).into();
 }
 
 /// `(class, target)`.

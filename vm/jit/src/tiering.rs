@@ -1,16 +1,17 @@
 //! When to compile a method, and when to throw its code away.
 
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
 use weft_classfile::Bci;
 use weft_runtime::options::Execution;
 use weft_runtime::{Compiler, Context, Directive, Method, Slot, Standing, Step, vm};
 
 use crate::build::Request;
-use crate::graph::{Reason, Trap};
+use crate::graph::Reason;
+use crate::history::{Guess, Sites};
 use crate::pipeline::Pipeline;
 use crate::queue::Queue;
 use crate::world::MethodId;
@@ -20,9 +21,15 @@ use crate::{Refusal, Statistics, switches};
 const WARM_UP: i32 = 1000 * Method::CALL_WEIGHT;
 /// How long the interpreter goes on before it asks again about a method that waits in the queue.
 const PATIENCE: i32 = 100 * Method::CALL_WEIGHT;
-/// After this many failures a method is compiled with no guesses, which bounds its recompilations.
+/// How often a method's first code may leave to the interpreter before it is replaced. That costs far less than a
+/// compilation does, and shows the profile where the new path leads. Each later code may do so twice as often.
+const TOLERANCE: u32 = 64;
+/// What one request adds to a method's demand, so that halving leaves something of it.
+const DEMAND_STEP: u32 = 256;
+/// After this many retirements a method is compiled with no guesses, which bounds its recompilations.
 const MOST_GUESSES: u32 = 12;
 
+static JIT: OnceLock<Jit> = OnceLock::new();
 static COMPILED: AtomicUsize = AtomicUsize::new(0);
 static DEOPTIMIZATIONS: AtomicU64 = AtomicU64::new(0);
 
@@ -33,32 +40,18 @@ pub fn statistics() -> Statistics {
     }
 }
 
-/// What compiled code took for granted at one instruction.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Guess {
-    pub method: MethodId,
-    pub bci: Bci,
-    pub reason: Reason,
-}
-
-impl Guess {
-    pub fn of(trap: &Trap) -> Self {
-        Self { method: trap.position.method, bci: trap.position.bci, reason: trap.reason }
-    }
-}
-
 /// What the compiler remembers of a method.
 pub struct Record {
     pub method: MethodId,
     /// How often the interpreter has asked for it since it was queued.
     pub demand: AtomicU32,
+    pub sites: Mutex<Sites>,
     history: Mutex<History>,
 }
 
 #[derive(Default)]
 struct History {
-    failed: FxHashSet<(Bci, Reason)>,
-    failures: u32,
+    retirements: u32,
     code_bytes: usize,
     is_queued: bool,
     is_refused: bool,
@@ -78,18 +71,22 @@ struct LoopEntry {
 pub struct Version {
     record: &'static Record,
     loop_entry: Option<Bci>,
+    /// How many more of its guesses may fail.
+    tolerance: AtomicU32,
+    has_failed: AtomicBool,
     is_retired: AtomicBool,
 }
 
 impl Record {
-    fn existing(method: MethodId) -> Option<&'static Self> {
+    pub fn existing(method: MethodId) -> Option<&'static Self> {
         // SAFETY: only `of` writes the attachment of a method with bytecode, with a leaked record.
         unsafe { ptr::with_exposed_provenance::<Self>(method.attachment.load(Ordering::Acquire)).as_ref() }
     }
 
-    fn of(method: MethodId) -> &'static Self {
+    pub fn of(method: MethodId) -> &'static Self {
         Self::existing(method).unwrap_or_else(|| {
-            let record = Box::leak(Box::new(Self { method, demand: AtomicU32::new(0), history: Mutex::default() }));
+            let (demand, sites, history) = Default::default();
+            let record = Box::leak(Box::new(Self { method, demand, sites, history }));
             let address = ptr::from_ref(record).expose_provenance();
             let _ = method.attachment.compare_exchange(0, address, Ordering::AcqRel, Ordering::Acquire);
             Self::of(method)
@@ -98,8 +95,11 @@ impl Record {
 
     /// Compiles the method or a loop in it, and puts the code to use. `cx` is given if it may stop meanwhile.
     pub fn compile(&'static self, loop_entry: Option<Bci>, pipeline: &mut Pipeline, cx: Option<&mut Context>) {
-        let version = &*Box::leak(Box::new(Version { record: self, loop_entry, is_retired: AtomicBool::new(false) }));
-        let speculates = self.history.lock().failures < MOST_GUESSES && vm().options.execution != Execution::Compiled;
+        let (retirements, is_eager) = (self.history.lock().retirements, vm().options.execution == Execution::Compiled);
+        let tolerance = AtomicU32::new(if is_eager { 0 } else { TOLERANCE << retirements.min(20) });
+        let (has_failed, is_retired) = Default::default();
+        let version = &*Box::leak(Box::new(Version { record: self, loop_entry, tolerance, has_failed, is_retired }));
+        let speculates = retirements < MOST_GUESSES && !is_eager;
         let request = Request { method: self.method, loop_entry, speculates };
         let compiled =
             if switches().admits_another() { pipeline.compile(request, version, cx) } else { Err(Refusal::Excluded) };
@@ -111,6 +111,10 @@ impl Record {
         history.is_queued = false;
         if history.is_refused && loop_entry.is_none() {
             return;
+        }
+        if loop_entry.is_none() {
+            history.version.into_iter().for_each(|outgrown| outgrown.retire(&mut history));
+            self.method.set_countdown(if is_eager { 0 } else { WARM_UP });
         }
         COMPILED.fetch_add(compiled.is_ok().into(), Ordering::Relaxed);
         match (loop_entry, compiled.ok()) {
@@ -131,45 +135,52 @@ impl Record {
 
     fn discard(&self) {
         let mut history = self.history.lock();
-        if history.version.take().is_some_and(|version| !version.is_retired.swap(true, Ordering::Relaxed)) {
-            COMPILED.fetch_sub(1, Ordering::Relaxed);
-            // SAFETY: no code is installed.
-            unsafe { self.method.set_compiled_entry(None) };
-        }
+        history.version.take().into_iter().for_each(|version| version.retire(&mut history));
         self.method.set_countdown(WARM_UP);
     }
 }
 
 impl Version {
-    /// Notes that this code has left to the interpreter. Frames that are still in it go on, as each of its guesses is
-    /// guarded.
+    /// Notes that this code has left to the interpreter. It stays in use until that has happened too often, and even
+    /// then frames that are still in it go on, as each of its guesses is guarded.
     pub fn has_failed(&self, guess: Guess) {
         DEOPTIMIZATIONS.fetch_add(1, Ordering::Relaxed);
-        if guess.reason == Reason::Throws {
-            return;
-        }
-        Record::of(guess.method).history.lock().failed.insert((guess.bci, guess.reason));
-        if self.is_retired.swap(true, Ordering::Relaxed) {
+        guess.count_failure();
+        if guess.reason == Reason::Delegated || self.is_retired.load(Ordering::Relaxed) {
             return;
         }
         let method = self.record.method;
-        switches().log(format_args!("retired {method:?}: {:?} at {:?}@{}", guess.reason, guess.method, guess.bci));
-        COMPILED.fetch_sub(1, Ordering::Relaxed);
+        if !self.has_failed.swap(true, Ordering::Relaxed) {
+            switches().log(format_args!("failed {method:?}: {:?} at {:?}@{}", guess.reason, guess.method, guess.bci));
+        }
+        if self.tolerance.try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok() {
+            return;
+        }
+        let jit = JIT.get().expect("the compiler made this code");
+        if matches!(jit, Jit::Background(_)) && self.loop_entry.is_none() {
+            // It is better than none while its successor waits in the queue.
+            return jit.request(self.record, None);
+        }
         let mut history = self.record.history.lock();
-        history.failures += 1;
+        self.retire(&mut history);
+        // The wait doubles each time, so that a link that always fails costs little.
+        let first = if matches!(jit, Jit::Eager(_)) { 1_i32 } else { PATIENCE };
+        method.set_countdown(first << history.retirements.min(20));
+    }
+
+    fn retire(&self, history: &mut History) {
+        if self.is_retired.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        switches().log(format_args!("retired {:?}", self.record.method));
+        COMPILED.fetch_sub(1, Ordering::Relaxed);
+        history.retirements += 1;
         match self.loop_entry {
             Some(header) => history.loops.retain(|&(bci, _)| bci != header),
             // SAFETY: no code is installed.
-            None => unsafe { method.set_compiled_entry(None) },
+            None => unsafe { self.record.method.set_compiled_entry(None) },
         }
-        // The profile gets longer to see what was new each time, so a link that always fails costs little.
-        let first = if vm().options.execution == Execution::Compiled { 2 } else { WARM_UP / 4 };
-        method.set_countdown(first.saturating_mul(1 << history.failures.saturating_sub(1).min(20)));
     }
-}
-
-pub fn has_failed(method: MethodId, bci: Bci, reason: Reason) -> bool {
-    Record::existing(method).is_some_and(|record| record.history.lock().failed.contains(&(bci, reason)))
 }
 
 pub fn is_refused(method: MethodId) -> bool {
@@ -188,11 +199,15 @@ pub enum Jit {
 }
 
 impl Jit {
+    pub fn install(self) -> &'static Self {
+        JIT.get_or_init(|| self)
+    }
+
     /// Has a method or a loop compiled, unless something of that method is already waiting.
     fn request(&'static self, record: &'static Record, loop_entry: Option<Bci>) {
         record.method.set_countdown(PATIENCE);
         if std::mem::replace(&mut record.history.lock().is_queued, true) {
-            record.demand.fetch_add(1, Ordering::Relaxed);
+            record.demand.fetch_add(DEMAND_STEP, Ordering::Relaxed);
             return;
         }
         match self {
@@ -225,11 +240,17 @@ impl Compiler for &'static Jit {
     fn loop_is_hot(&self, cx: &mut Context, bci: Bci) -> Step {
         let frame = cx.method_frame();
         let (method, record) = (frame.method(), Record::of(MethodId(frame.method())));
-        let known = record.history.lock().loops.iter().find(|(header, _)| *header == bci).map(|&(_, entry)| entry);
+        let history = record.history.lock();
+        let known = history.loops.iter().find(|(header, _)| *header == bci).map(|&(_, entry)| entry);
+        let has_failed = history.version.is_some_and(|version| version.has_failed.load(Ordering::Relaxed));
+        let is_outgrown = has_failed && history.retirements < MOST_GUESSES;
+        drop(history);
         match known {
             _ if frame.slots_in_use() != usize::from(method.max_locals) => method.set_countdown(WARM_UP),
             Some(Some(entry)) => return enter_loop(cx, entry),
             Some(None) => method.set_countdown(WARM_UP),
+            // The frame may be one that the method's code has given up.
+            None if is_outgrown && method.compiled_entry().is_some() => self.request(record, None),
             // Most loops end soon. One that is still interpreted when its method has been compiled does not.
             None if method.compiled_entry().is_some() || matches!(self, Jit::Eager(_)) => {
                 self.request(record, Some(bci))
@@ -253,7 +274,7 @@ impl Compiler for &'static Jit {
         let record = Record::of(MethodId(method));
         match directive {
             Directive::Compile if self.standing(method) == Standing::Interpreted => {
-                record.history.lock().failures = MOST_GUESSES;
+                record.history.lock().retirements = MOST_GUESSES;
                 self.request(record, None);
             }
             Directive::Compile => {}
@@ -264,8 +285,8 @@ impl Compiler for &'static Jit {
             Directive::Discard => record.discard(),
             Directive::Forget => {
                 let mut history = record.history.lock();
-                history.failed.clear();
-                (history.failures, history.is_refused) = (0, false);
+                record.sites.lock().clear();
+                (history.retirements, history.is_refused) = (0, false);
                 method.set_countdown(self.first_countdown());
             }
         }

@@ -66,6 +66,12 @@ pub fn referent_offset() -> u32 {
     known_field!(Ref, "java/lang/ref/Reference", "referent").field().offset
 }
 
+/// The fields that lead from a `MethodHandle` to the `MemberName` that `invokeBasic` calls.
+pub fn entry_offsets() -> [u32; 2] {
+    let form = known_field!(Ref, "java/lang/invoke/MethodHandle", "form");
+    [form, known_field!(Ref, "java/lang/invoke/LambdaForm", "vmentry")].map(|it| it.field().offset)
+}
+
 impl ClassId {
     pub fn of(object: Ref) -> Self {
         Self(class_of(object))
@@ -280,6 +286,16 @@ impl MethodId {
         rows.iter_mut().for_each(|row| row.1 /= total.max(1.0));
         rows.sort_by(|a, b| b.1.total_cmp(&a.1));
         rows
+    }
+
+    /// The class of all that a cast has seen, if that is enough to go by.
+    pub fn only_operand_class(self, bci: Bci) -> Option<ClassId> {
+        const FEWEST_SAMPLES: u32 = 64;
+        // SAFETY: the callers ask only about a cast.
+        let profile = unsafe { self.sites().type_profile(bci) }?;
+        let mut classes = profile.classes();
+        let ((class, count), None, 0) = (classes.next()?, classes.next(), profile.nulls()) else { return None };
+        (count >= FEWEST_SAMPLES).then_some(ClassId(class))
     }
 
     /// Of a method handle's linker whose handle or member is constant: what it calls, and with how many arguments.

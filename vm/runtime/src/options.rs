@@ -31,6 +31,8 @@ pub struct Options {
     pub preview: bool,
     /// `-XX:+WhiteBoxAPI`.
     pub white_box: bool,
+    /// `--print-specializations`.
+    pub print_specializations: bool,
     pub execution: Execution,
     pub memory: Memory,
     pub scheduling: Scheduling,

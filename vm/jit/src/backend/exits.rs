@@ -18,7 +18,8 @@ use super::lower::Lowering;
 use crate::deoptimize::{self, FrameRecipe, MOST_VALUES, ObjectRecipe, Recipe, Site, Source};
 use crate::emit::Known;
 use crate::graph::{FrameShape, Op, Reason, StateId, Trap, Value};
-use crate::tiering::{Guess, Version};
+use crate::history::Guess;
+use crate::tiering::Version;
 use crate::{Refusal, routines};
 
 pub struct Exits {
@@ -58,8 +59,7 @@ impl Lowering<'_> {
     pub fn failure(&mut self, node: Value, trap: &Trap) -> ir::Block {
         let (state, guess) = (self.graph[node].state.expect("a node that can fail has a state"), Guess::of(trap));
         let stubs = self.exits.stubs.entry(state).or_default();
-        let is_alike = |other: &Guess| *other == guess || [other.reason, guess.reason] == [Reason::Throws; 2];
-        if let Some(&(_, stub)) = stubs.iter().rev().take(8).find(|(other, _)| is_alike(other)) {
+        if let Some(&(_, stub)) = stubs.iter().rev().take(8).find(|(other, _)| *other == guess) {
             return stub;
         }
         let stub = self.builder.create_block();
@@ -73,7 +73,7 @@ impl Lowering<'_> {
         if vm().options.stress.guards {
             let nothing = self.word(0);
             let should_fail = self.ask(routines::is_unlucky, nothing, nothing);
-            let failure = self.failure(guard, &Trap { reason: Reason::Throws, ..trap.clone() });
+            let failure = self.failure(guard, &Trap { reason: Reason::Delegated, ..trap.clone() });
             self.leave_if(should_fail, true, failure);
         }
     }

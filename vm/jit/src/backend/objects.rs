@@ -195,6 +195,8 @@ impl Lowering<'_> {
 
     pub fn lower_monitor_enter(&mut self, node: Value, position: &Position) {
         let (object, done) = self.swap_lock_word(node, 1);
+        let has_entered = self.ask(routines::try_enter_monitor, object, object);
+        self.leave_if(has_entered, true, done);
         self.call_routine(node, position, routines::enter_monitor, &[object]);
         self.builder.ins().jump(done, &[]);
         self.enter(done);
@@ -202,7 +204,7 @@ impl Lowering<'_> {
 
     pub fn lower_monitor_exit(&mut self, node: Value, trap: &Trap) {
         let (object, done) = self.swap_lock_word(node, -1);
-        let was_owner = self.call_routine(node, &trap.position, routines::exit_monitor, &[object]);
+        let was_owner = self.ask(routines::try_exit_monitor, object, object);
         let failure = self.failure(node, trap);
         self.builder.ins().brif(was_owner, done, &[], failure, &[]);
         self.enter(done);

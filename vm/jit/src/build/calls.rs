@@ -1,15 +1,18 @@
 //! Dispatch and inlining.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use weft_classfile::{AccessFlags, Hints, Instruction, Kind};
+use weft_runtime::Body;
+use weft_runtime::class::HIDDEN_WORD_OFFSET;
 
 use super::Parser;
 use super::plan::Plan;
-use crate::Refusal;
 use crate::emit::Edge;
-use crate::graph::{COLD, Facts, OnNull, Op, Reason, Test, Value};
-use crate::world::{Callee, ClassId, MethodId};
+use crate::graph::{Access, COLD, Constancy, Facts, Leaf, OnNull, Op, Order, Place, Reason, Test, Value};
+use crate::history::Treatment;
+use crate::world::{self, Callee, ClassId, MethodId};
+use crate::{Refusal, routines};
 
 /// The most bytecode that is inlined at a site that is cold, that runs now and then, and that runs often.
 const TINY_BYTES: usize = 8;
@@ -41,7 +44,7 @@ impl Parser<'_> {
         let mut arguments = self.pop_slots(usize::from(method.argument_slots) - usize::from(appendix.is_some()));
         arguments.extend(appendix.map(|appendix| self.emitter().object(appendix)));
         if callee.has_receiver {
-            self.throw_if_zero(arguments[0]);
+            self.check_non_null(arguments[0]);
         }
         let result = if callee.dispatches {
             let profile = self.method.receivers(self.bci);
@@ -60,7 +63,7 @@ impl Parser<'_> {
     fn require_class(&mut self, receiver: Option<&Value>, class: Option<ClassId>) {
         if let (Some(&receiver), Some(class)) = (receiver, class) {
             let is_instance = self.emitter().emit(Op::IsInstance(class, OnNull::Impossible), Kind::Int, &[receiver]);
-            self.guard(is_instance, true, Reason::Throws);
+            self.guard(is_instance, true, Reason::Delegated);
         }
     }
 
@@ -78,7 +81,7 @@ impl Parser<'_> {
         if let Some(target) =
             inherited.and_then(|class| class.select(method)).filter(|it| it.flags.contains(AccessFlags::FINAL))
         {
-            return self.call(target, arguments);
+            return self.call_selected(target, arguments);
         }
         let is_complete = profile.iter().map(|row| row.1).sum::<f32>() > 0.9999 && self.may_guess(Reason::Class);
         if let Some(class) = facts.exact_class() {
@@ -98,13 +101,13 @@ impl Parser<'_> {
                 (self.select(method, receiver), self.emitter().constant(Kind::Long, method.address()));
             let is_expected = self.emitter().test(Test::Equal, selected, expected);
             self.guard(is_expected, true, Reason::Class);
-            return self.call(method, arguments);
+            return self.call_selected(method, arguments);
         }
         if self.shared.emitter.frequency() < COLD && rows.len() > 1 {
             rows.clear();
         }
 
-        let (mut results, mut remaining) = (Vec::new(), 1.0f32);
+        let (mut results, mut remaining, inlined_before) = (Vec::new(), 1.0f32, self.inlined_calls);
         for (index, &(class, share, target)) in rows.iter().enumerate() {
             let has_class = self.emitter().has_class(receiver, class);
             let mut others = None;
@@ -120,15 +123,31 @@ impl Parser<'_> {
             self.emitter().resume(others);
             remaining = (remaining - share).max(0.01);
         }
+        let treatment = match self.shared.emitter.is_reachable() {
+            true if rows.is_empty() => Treatment::Dispatched,
+            true => Treatment::PartlyDirect,
+            false if self.inlined_calls > inlined_before => Treatment::Inlined,
+            false => Treatment::Direct,
+        };
+        treatment.note(self.method, self.bci);
         // Selection itself proves that the receiver has the interface that declares the method.
         self.require_class(Some(&receiver), required.filter(|&class| class != method.holder()));
         let selected = self.select(method, receiver);
         if method.holder().is_interface() {
-            self.throw_if_zero(selected);
+            self.require_non_zero(selected, Reason::Delegated);
         }
         let result = self.emit_call(selected, method.result, method.result_facts(), arguments)?;
         results.extend(self.result_edge(result));
         Ok(self.merge_results(results, method.result))
+    }
+
+    /// A call that dispatches, but can only have this target.
+    fn call_selected(&mut self, target: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
+        let inlined_before = self.inlined_calls;
+        let result = self.call(target, arguments);
+        if self.inlined_calls > inlined_before { Treatment::Inlined } else { Treatment::Direct }
+            .note(self.method, self.bci);
+        result
     }
 
     fn select(&mut self, method: MethodId, receiver: Value) -> Value {
@@ -155,6 +174,7 @@ impl Parser<'_> {
             return Ok(self.emitter().constant(kind.on_stack(), 0));
         }
         if let Some(result) = self.intrinsic(method, arguments)? {
+            self.inlined_calls += 1;
             return Ok(result);
         }
         if let Some((callee, count)) = method.linked_target(arguments.len(), |index| {
@@ -162,12 +182,15 @@ impl Parser<'_> {
         }) {
             let arguments = &arguments[..count];
             if callee.has_receiver {
-                self.throw_if_zero(arguments[0]);
+                self.require_non_zero(arguments[0], Reason::Delegated);
             }
             return match callee.dispatches {
                 true => self.dispatch(callee.method, None, Vec::new(), arguments),
                 false => self.call(callee.method, arguments),
             };
+        }
+        if let Some((target, count)) = self.load_linked_target(method, arguments) {
+            return self.emit_call(target, kind, Facts::of_kind(kind), &arguments[..count]);
         }
         let result = match self.plan_inlining(method) {
             Some(plan) => self.inline(method, plan, arguments)?,
@@ -176,6 +199,33 @@ impl Parser<'_> {
         // A box may come from the cache or be new, so no one store shows what it holds.
         method.boxed_offset().into_iter().for_each(|offset| self.emitter().assume_field(result, offset, arguments[0]));
         Ok(result)
+    }
+
+    /// Of a method handle's linker whose handle or member is not constant: what it calls, and with how many arguments.
+    fn load_linked_target(&mut self, linker: MethodId, arguments: &[Value]) -> Option<(Value, usize)> {
+        let (Body::Linker(_), name) = (linker.body, linker.name.bytes()) else { return None };
+        let (mut member, path, count) = match name {
+            b"invokeBasic" => (arguments[0], &world::entry_offsets()[..], arguments.len()),
+            b"linkToNative" => return None,
+            _ => (arguments[arguments.len() - 1], &[][..], arguments.len() - 1),
+        };
+        let mut load = |object: Value, offset: u32, kind: Kind| {
+            self.require_non_zero(object, Reason::Delegated);
+            let place = Place::Field { offset, constancy: Constancy::Mutable };
+            self.emitter().emit(Op::Load(Access { kind, place, order: Order::Plain }), kind, &[object])
+        };
+        path.iter().for_each(|&offset| member = load(member, offset, Kind::Reference));
+        let mut target = load(member, HIDDEN_WORD_OFFSET as u32, Kind::Long);
+        self.require_non_zero(target, Reason::Delegated);
+        if name != b"linkToStatic" {
+            self.require_non_zero(arguments[0], Reason::Delegated);
+        }
+        if matches!(name, b"linkToVirtual" | b"linkToInterface") {
+            let select = Op::Leaf(Leaf::pure(routines::select_for as *const ()));
+            target = self.emitter().emit(select, Kind::Long, &[arguments[0], target]);
+            self.require_non_zero(target, Reason::Delegated);
+        }
+        Some((target, count))
     }
 
     pub(super) fn call_out_of_line(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
@@ -205,7 +255,7 @@ impl Parser<'_> {
         Ok(value)
     }
 
-    fn plan_inlining(&mut self, method: MethodId) -> Option<Rc<Plan>> {
+    fn plan_inlining(&mut self, method: MethodId) -> Option<Arc<Plan>> {
         if !method.is_bytecode() || method.hints.contains(Hints::DONT_INLINE) || !method.sites().was_reached(0) {
             return None;
         }
@@ -229,10 +279,11 @@ impl Parser<'_> {
         if !is_worth_it || !may_recurse || position.chain().count() >= DEEPEST_FORCED {
             return None;
         }
-        self.shared.plans.entry(method).or_insert_with(|| Plan::new(method, 0).ok().map(Rc::new)).clone()
+        self.shared.plans.of(method)
     }
 
-    fn inline(&mut self, method: MethodId, plan: Rc<Plan>, arguments: &[Value]) -> Result<Value, Refusal> {
+    fn inline(&mut self, method: MethodId, plan: Arc<Plan>, arguments: &[Value]) -> Result<Value, Refusal> {
+        self.inlined_calls += 1;
         let caller = self.as_caller();
         let mut callee = Parser::new(self.shared, method, plan, Some(caller));
         callee.enter_method(arguments);

@@ -9,7 +9,7 @@ use crate::emit::{Edge, Writes};
 use crate::graph::{Facts, OnNull, Op, Reason, Value};
 use crate::world::ClassId;
 
-/// How many trips every loop is taken to make.
+/// The most trips that a loop is taken to make.
 const TRIPS: f32 = 8.0;
 /// With fewer executions than this, a branch's profile says nothing.
 const FEWEST_SAMPLES: u32 = 16;
@@ -39,15 +39,27 @@ impl Parser<'_> {
 
         self.bci = block.start;
         self.checkpoint();
-        let reason = if self.may_guess(Reason::Hoisted) { Reason::Hoisted } else { Reason::Throws };
+        let reason = if self.may_guess(Reason::Hoisted) { Reason::Hoisted } else { Reason::Delegated };
         self.emit_fallible(Op::LoopEntry(self.trap(reason)), Kind::Void, &[]);
-        let Some(header) = self.emitter().open_loop(TRIPS, &Writes::EVERYTHING) else { return };
+        let trips = self.trips(&block.loop_exits);
+        let Some(header) = self.emitter().open_loop(trips, &Writes::EVERYTHING) else { return };
         let changing = assigned.ones().chain(self.stack_base()..self.frame.len());
         let slots: Vec<usize> = changing.filter(|&slot| self.frame[slot].is_some()).collect();
         for &slot in &slots {
             self.frame[slot] = self.frame[slot].map(|initial| self.emitter().loop_phi(header, initial, Facts::NONE));
         }
         self.loops.insert(self.block, (header, slots));
+    }
+
+    /// So many that what follows a loop with these exits runs about as often as the loop is entered.
+    fn trips(&self, exits: &[(Bci, bool)]) -> f32 {
+        let staying = exits.iter().map(|&(bci, leaves_if_taken)| {
+            let (taken, not_taken) = self.method.sites().branch_counts(bci);
+            let stays = if leaves_if_taken { not_taken } else { taken };
+            let is_profiled = taken.saturating_add(not_taken) >= FEWEST_SAMPLES;
+            if is_profiled { stays as f32 / (taken as f32 + not_taken as f32) } else { 1.0 }
+        });
+        (1.0 / (1.0 - staying.product::<f32>())).min(TRIPS)
     }
 
     /// Ends the path with an edge to `bci`.
@@ -136,7 +148,7 @@ impl Parser<'_> {
         let declared = self.method.result;
         let value = (kind != Kind::Void).then(|| self.pop()).map(|value| self.emitter().narrow(declared, value));
         if let Some(object) = self.monitor() {
-            self.emit_fallible(Op::MonitorExit(self.trap(Reason::Throws)), Kind::Void, &[object]);
+            self.emit_fallible(Op::MonitorExit(self.trap(Reason::Delegated)), Kind::Void, &[object]);
         }
         if !IS_STRONGLY_ORDERED && self.method.freezes_fields() {
             let object = self.receiver.unwrap_or_else(|| self.emitter().null());
@@ -191,7 +203,7 @@ impl Parser<'_> {
             self.emitter().resume(passed);
         }
         if let Some(object) = self.monitor() {
-            let (op, state) = (Op::MonitorExit(self.trap(Reason::Throws)), self.throwing_state(exception));
+            let (op, state) = (Op::MonitorExit(self.trap(Reason::Delegated)), self.throwing_state(exception));
             self.emitter().emit_with_state(op, Kind::Void, &[object], state);
         }
         if !self.caller.as_ref().is_some_and(|caller| caller.intercepts) {

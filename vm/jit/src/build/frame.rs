@@ -6,6 +6,7 @@ use weft_classfile::{Bci, Kind};
 
 use super::Parser;
 use crate::graph::{FrameShape, Op, Position, Reason, State, StateId, Trap, Value};
+use crate::history::Guess;
 
 /// The frames that an inlined method was called through.
 #[derive(Clone)]
@@ -59,11 +60,11 @@ impl Parser<'_> {
 
     /// Whether to guess at this instruction that there will be no such reason to leave.
     pub(super) fn may_guess(&self, reason: Reason) -> bool {
-        self.may_guess_at(self.bci, reason)
+        self.shared.speculates && !self.has_failed(reason)
     }
 
-    pub(super) fn may_guess_at(&self, bci: Bci, reason: Reason) -> bool {
-        self.shared.speculates && !crate::tiering::has_failed(self.method, bci, reason)
+    pub(super) fn has_failed(&self, reason: Reason) -> bool {
+        Guess { method: self.method, bci: self.bci, reason }.has_failed()
     }
 
     /// The handlers that cover this instruction.
@@ -112,8 +113,7 @@ impl Parser<'_> {
     /// Makes sure that there is a state to leave by. It comes before an instruction pops anything.
     pub(super) fn checkpoint(&mut self) {
         // Run again from an earlier state, a race may take another path, and leave the instruction unlinked for ever.
-        let stayed_unlinked = !self.method.sites().was_reached(self.bci)
-            && crate::tiering::has_failed(self.method, self.bci, Reason::Unresolved);
+        let stayed_unlinked = !self.method.sites().was_reached(self.bci) && self.has_failed(Reason::Unresolved);
         if self.shared.emitter.checkpoint().is_none() || stayed_unlinked {
             let (frame, values) = self.capture(&[self.bci], self.frame.len() - self.stack_base());
             self.emitter().set_checkpoint(State { frame, values, is_throwing: false });
@@ -145,9 +145,9 @@ impl Parser<'_> {
         self.emit_fallible(Op::Deoptimize(self.trap(reason)), Kind::Void, &[]);
     }
 
-    /// For a null reference or a zero divisor.
-    pub(super) fn throw_if_zero(&mut self, value: Value) {
+    /// Leaves for this reason if the value is zero or null.
+    pub(super) fn require_non_zero(&mut self, value: Value, reason: Reason) {
         let is_zero = self.emitter().is_zero(value);
-        self.guard(is_zero, false, Reason::Throws);
+        self.guard(is_zero, false, reason);
     }
 }

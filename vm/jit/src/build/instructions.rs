@@ -123,8 +123,7 @@ impl Parser<'_> {
             NewReferenceArray(index) => self.parse_new_array(self.method.resolved_class(index)?.array_class()?),
             CheckCast(index) => {
                 let object = self.pop();
-                let is_castable = self.test_type(index, object, OnNull::True);
-                self.guard(is_castable, true, Reason::Throws);
+                self.check_cast(index, object);
                 object
             }
             InstanceOf(index) => {
@@ -137,7 +136,7 @@ impl Parser<'_> {
             }
             MonitorExit => {
                 let object = self.pop_non_null();
-                self.emit_fallible(Op::MonitorExit(self.trap(Reason::Throws)), Kind::Void, &[object])
+                self.emit_fallible(Op::MonitorExit(self.trap(Reason::Delegated)), Kind::Void, &[object])
             }
             Return(kind) => {
                 self.parse_return(kind);
@@ -157,7 +156,7 @@ impl Parser<'_> {
 
     fn pop_non_null(&mut self) -> Value {
         let object = self.pop();
-        self.throw_if_zero(object);
+        self.check_non_null(object);
         object
     }
 
@@ -195,7 +194,7 @@ impl Parser<'_> {
             (Operator::Xor, _) => Binary::Xor,
         };
         if matches!(binary, Binary::Div | Binary::Rem) && matches!(kind, Kind::Int | Kind::Long) {
-            self.throw_if_zero(right);
+            self.check_divisor(right);
         }
         self.emitter().binary(binary, left, right)
     }
@@ -203,9 +202,7 @@ impl Parser<'_> {
     /// An array and an index within its bounds.
     fn pop_element(&mut self) -> [Value; 2] {
         let (index, array) = (self.pop(), self.pop_non_null());
-        let length = self.emitter().emit(Op::Length, Kind::Int, &[array]);
-        let is_within = self.emitter().test(Test::Below, index, length);
-        self.guard(is_within, true, Reason::Throws);
+        self.check_bounds(array, index);
         [array, index]
     }
 
@@ -214,7 +211,7 @@ impl Parser<'_> {
         let [array, index] = self.pop_element();
         if kind == Kind::Reference {
             let is_storable = self.emitter().emit(Op::IsStorable, Kind::Int, &[array, value]);
-            self.guard(is_storable, true, Reason::Throws);
+            self.guard(is_storable, true, Reason::Delegated);
         }
         let emitter = self.emitter();
         if kind == Kind::Byte && !emitter.facts(value).is_within(Facts::BOOLEAN) {
@@ -247,7 +244,7 @@ impl Parser<'_> {
     pub(super) fn require_usable(&mut self, class: ClassId) -> Option<()> {
         if class.is_initializing() {
             let is_usable = self.emitter().emit(Op::IsUsable(class), Kind::Int, &[]);
-            self.guard(is_usable, true, Reason::Throws);
+            self.guard(is_usable, true, Reason::Delegated);
             return Some(());
         }
         class.is_initialized().then_some(())
@@ -257,9 +254,9 @@ impl Parser<'_> {
         if let Some(length) = length {
             let zero = self.emitter().int(0);
             let is_negative = self.emitter().test(Test::Less, length, zero);
-            self.guard(is_negative, false, Reason::Throws);
+            self.guard(is_negative, false, Reason::Delegated);
         }
-        self.emit_fallible(Op::New(class, self.trap(Reason::Throws)), Kind::Reference, length.as_slice())
+        self.emit_fallible(Op::New(class, self.trap(Reason::Delegated)), Kind::Reference, length.as_slice())
     }
 
     fn parse_new_array(&mut self, class: ClassId) -> Value {
@@ -281,16 +278,6 @@ impl Parser<'_> {
         let array = self.emit_call(routine, Kind::Reference, Facts::exactly(class), &arguments)?;
         self.push(array);
         Ok(())
-    }
-
-    /// A test of null needs no class, so a site that has seen only null has never resolved its own.
-    fn test_type(&mut self, index: u16, object: Value, on_null: OnNull) -> Value {
-        if let Some(class) = self.method.resolved_class(index) {
-            return self.emitter().emit(Op::IsInstance(class, on_null), Kind::Int, &[object]);
-        }
-        let is_null = self.emitter().is_zero(object);
-        self.guard(is_null, true, Reason::Unresolved);
-        self.emitter().int((on_null == OnNull::True).into())
     }
 }
 

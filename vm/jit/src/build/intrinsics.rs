@@ -123,7 +123,7 @@ impl Parser<'_> {
     }
 
     /// Calls a leaf that gives zero if it leaves the work to the method.
-    fn try_leaf(
+    pub(super) fn try_leaf(
         &mut self,
         function: *const (),
         kind: Kind,
@@ -139,31 +139,6 @@ impl Parser<'_> {
         self.or_else_call(result, [declined], method, arguments)
     }
 
-    fn clone_object(&mut self, method: MethodId, original: Value) -> Result<Value, Refusal> {
-        let copy =
-            self.try_leaf(routines::try_clone as *const (), Kind::Reference, &[original], method, &[original])?;
-        let facts = self.shared.emitter.facts(original);
-        self.emitter().learn(copy, facts);
-        self.emitter().emit(Op::Publish, Kind::Void, &[copy]);
-        Ok(copy)
-    }
-
-    fn copy_array(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
-        let &[from, from_start, to, to_start, count] = arguments else { unreachable!("arraycopy has five arguments") };
-        let emitter = self.emitter();
-        let [low, high] = [from_start, to_start].map(|start| emitter.unary(Unary::Convert, Kind::Long, start));
-        let (mask, half) = (emitter.constant(Kind::Long, u32::MAX.into()), emitter.int(32));
-        let (low, high) = (emitter.binary(Binary::And, low, mask), emitter.binary(Binary::Shl, high, half));
-        let starts = emitter.binary(Binary::Or, low, high);
-        self.try_leaf(
-            routines::try_copy_elements as *const (),
-            Kind::Int,
-            &[from, to, starts, count],
-            method,
-            arguments,
-        )
-    }
-
     /// `(bytes, index)` or `(bytes, index, value)`. The JDK has checked the index.
     fn access_char(&mut self, arguments: &[Value]) -> Value {
         let (emitter, access) = (self.emitter(), Access { kind: Kind::Char, place: Place::Raw, order: Order::Plain });
@@ -175,14 +150,6 @@ impl Parser<'_> {
             Some(&value) => emitter.emit(Op::Store(access), Kind::Void, &[arguments[0], offset, value]),
             None => emitter.emit(Op::Load(access), Kind::Int, &[arguments[0], offset]),
         }
-    }
-
-    fn new_array_of_any(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {
-        let array =
-            self.try_leaf(routines::try_new_array as *const (), Kind::Reference, arguments, method, arguments)?;
-        self.emitter().learn(array, Facts::NON_NULL);
-        self.emitter().emit(Op::Publish, Kind::Void, &[array]);
-        Ok(array)
     }
 
     /// A method handle's `guardWithTest` counts its own outcomes, as its bytecode is shared.
@@ -209,7 +176,7 @@ impl Parser<'_> {
         let function = match name {
             b"isInstance" => routines::is_instance as *const (),
             b"isAssignableFrom" => {
-                self.throw_if_zero(arguments[1]);
+                self.require_non_zero(arguments[1], Reason::Delegated);
                 routines::is_assignable_from as *const ()
             }
             _ => return None,

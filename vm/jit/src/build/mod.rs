@@ -1,8 +1,7 @@
 //! Bytecode to a graph, by running it on symbolic values. An inlined call runs a parser of its own.
 //!
-//! Only what has been seen to happen is compiled. An instruction that throws, one that was never linked, and a branch
-//! that was never taken all leave to the interpreter, which is so the only place that knows how to link and what to
-//! throw.
+//! Only what has been seen to happen is compiled. A check that never failed, an instruction that was never linked, and a
+//! branch that was never taken all leave to the interpreter, which is so the only place that knows how to link.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -10,23 +9,27 @@
 //! | `frame` | the symbolic frame, and states made from it |
 //! | `flow` | edges, loops, returns and exceptions |
 //! | `instructions` | the instructions that are neither flow nor calls |
+//! | `checks` | the checks after which an instruction throws, and casts |
 //! | `calls` | dispatch and inlining |
-//! | `intrinsics` | methods that become nodes |
+//! | `intrinsics`, `copies` | methods that become nodes |
 
 mod calls;
+mod checks;
+mod copies;
 mod flow;
 mod frame;
 mod instructions;
 mod intrinsics;
 mod plan;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use weft_classfile::{Bci, Instruction, Kind};
 
 use self::frame::Caller;
 use self::plan::Plan;
+pub use self::plan::Plans;
 use crate::Refusal;
 use crate::emit::{Constants, Edge, Emitter};
 use crate::graph::{BlockId, Facts, Op, Value};
@@ -50,14 +53,16 @@ pub struct Request {
 struct Compilation {
     emitter: Emitter,
     speculates: bool,
-    plans: FxHashMap<MethodId, Option<Rc<Plan>>>,
+    plans: Plans,
+    /// Of a step that cannot return one.
+    refusal: Option<Refusal>,
 }
 
 /// Parses one method, once.
 struct Parser<'a> {
     shared: &'a mut Compilation,
     method: MethodId,
-    plan: Rc<Plan>,
+    plan: Arc<Plan>,
     caller: Option<Caller>,
     /// The first argument, unless the method was taken over at a loop.
     receiver: Option<Value>,
@@ -71,15 +76,18 @@ struct Parser<'a> {
     waiting: Vec<Vec<Edge>>,
     /// For each open loop: its header in the graph, and the slot of each of its phis.
     loops: FxHashMap<usize, (BlockId, Vec<usize>)>,
+    /// How many calls it has inlined, not counting theirs.
+    inlined_calls: usize,
     /// The ways out of an inlined method, each with its one value.
     returns: Vec<Edge>,
     throws: Vec<Edge>,
 }
 
-pub fn build(request: Request, constants: Constants) -> Result<Emitter, Refusal> {
+pub fn build(request: Request, constants: Constants, plans: &mut Plans) -> Result<Emitter, Refusal> {
     let Request { method, loop_entry, speculates } = request;
-    let plan = Rc::new(Plan::new(method, loop_entry.unwrap_or(0))?);
-    let mut shared = Compilation { emitter: Emitter::new(constants), speculates, plans: FxHashMap::default() };
+    let plan = Arc::new(Plan::new(method, loop_entry.unwrap_or(0))?);
+    let mut shared =
+        Compilation { emitter: Emitter::new(constants), speculates, plans: std::mem::take(plans), refusal: None };
     let mut parser = Parser::new(&mut shared, method, plan, None);
     match loop_entry {
         Some(bci) => parser.take_over_frame(bci)?,
@@ -89,14 +97,15 @@ pub fn build(request: Request, constants: Constants) -> Result<Emitter, Refusal>
         }
     }
     parser.parse()?;
-    Ok(shared.emitter)
+    *plans = shared.plans;
+    shared.refusal.map_or(Ok(shared.emitter), Err)
 }
 
 impl<'a> Parser<'a> {
-    fn new(shared: &'a mut Compilation, method: MethodId, plan: Rc<Plan>, caller: Option<Caller>) -> Self {
+    fn new(shared: &'a mut Compilation, method: MethodId, plan: Arc<Plan>, caller: Option<Caller>) -> Self {
         let frame = vec![None; usize::from(method.max_locals) + 1];
         let waiting = plan.blocks.iter().map(|_| Vec::new()).collect();
-        let (bci, (receiver, loops, returns, throws)) = (plan.blocks[0].start, Default::default());
+        let (bci, (receiver, loops, inlined_calls, returns, throws)) = (plan.blocks[0].start, Default::default());
         Self {
             shared,
             method,
@@ -109,6 +118,7 @@ impl<'a> Parser<'a> {
             frame,
             waiting,
             loops,
+            inlined_calls,
             returns,
             throws,
         }

@@ -3,10 +3,12 @@
 //! A block of the bytecode may be planned more than once. A subroutine is copied for each `jsr`. And when parsing starts
 //! inside nested loops, the rest of each outer loop's current trip is a copy, so that every loop has one entry.
 
+use std::sync::Arc;
+
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weft_classfile::{Bci, BlockId, ControlFlow, Instruction, Kind, Liveness, LocalSet};
+use weft_classfile::{Bci, BlockId, ControlFlow, Instruction, Kind, Liveness};
 
 use crate::Refusal;
 use crate::graph::loop_body;
@@ -17,12 +19,36 @@ const MOST_BLOCKS: usize = 4000;
 /// Instructions times locals, which is the size of the liveness table.
 const MOST_LIVENESS_BITS: usize = 1 << 23;
 
+/// The plans of the methods that were inlined lately. Most are small, and are inlined again and again.
+#[derive(Default)]
+pub struct Plans {
+    by_method: FxHashMap<MethodId, Option<Arc<Plan>>>,
+    bytecode_bytes: usize,
+}
+
+impl Plans {
+    /// A plan takes some tens of bytes for each byte of bytecode.
+    const MOST_BYTECODE_BYTES: usize = 96 << 10;
+
+    pub fn of(&mut self, method: MethodId) -> Option<Arc<Plan>> {
+        if self.bytecode_bytes > Self::MOST_BYTECODE_BYTES {
+            *self = Self::default();
+        }
+        let make = || {
+            self.bytecode_bytes += method.code().bytecode().len();
+            Plan::new(method, 0).ok().map(Arc::new)
+        };
+        self.by_method.entry(method).or_insert_with(make).clone()
+    }
+}
+
 pub struct Plan {
     /// In reverse post-order.
     pub blocks: Vec<PlannedBlock>,
     flow: ControlFlow<'static>,
-    /// Before the instruction at each index.
-    live: Vec<LocalSet>,
+    /// For each index, a bit for each local: whether it is live before the instruction there.
+    live: FixedBitSet,
+    locals: usize,
 }
 
 pub struct PlannedBlock {
@@ -30,6 +56,8 @@ pub struct PlannedBlock {
     pub end: Bci,
     /// For a loop's header: the locals that the loop writes.
     pub assigned_in_loop: Option<FixedBitSet>,
+    /// And the branches that can leave it, each with whether it does so when taken.
+    pub loop_exits: Vec<(Bci, bool)>,
     /// Handlers included, sorted by where they start.
     successors: Vec<(Bci, usize)>,
     loop_depth: u32,
@@ -75,13 +103,16 @@ impl Plan {
         }
         let flow = ControlFlow::new(code).map_err(|_| Refusal::Unstructured)?;
         let liveness = Liveness::new(&flow).map_err(|_| Refusal::Unstructured)?;
-        let mut live = vec![LocalSet::new(); length + 1];
+        let locals = usize::from(code.max_locals());
+        let mut live = FixedBitSet::with_capacity((length + 1) * locals);
         for block in flow.block_ids() {
-            liveness.walk_back(&flow, block, |bci, locals| live[bci as usize] = locals.clone());
+            liveness.walk_back(&flow, block, |bci, set| {
+                set.ones().for_each(|local| live.insert(bci as usize * locals + local))
+            });
         }
         let first = flow.block_starting_at(entry).ok_or(Refusal::Unstructured)?;
         let blocks = order(&flow, Copy { block: first, floor: entry, returns: SmallVec::new() })?;
-        let mut plan = Self { blocks, flow, live };
+        let mut plan = Self { blocks, flow, live, locals };
         plan.find_loops()?;
         Ok(plan)
     }
@@ -95,7 +126,9 @@ impl Plan {
             (0..self.blocks.len()).filter(|&block| predecessors[block].last().is_some_and(|&last| last >= block))
         {
             let mut assigned = FixedBitSet::with_capacity(self.flow.code().max_locals().into());
-            for block in loop_body(header, |block| predecessors[block].iter().copied()).ok_or(Refusal::Unstructured)? {
+            let body = loop_body(header, |block| predecessors[block].iter().copied()).ok_or(Refusal::Unstructured)?;
+            self.blocks[header].loop_exits = body.iter().filter_map(|&block| self.exit_from(block, &body)).collect();
+            for block in body {
                 self.blocks[block].loop_depth += 1;
                 let instructions = self.flow.instructions(self.flow.block_at(self.blocks[block].start)).iter();
                 let writes =
@@ -107,8 +140,19 @@ impl Plan {
         Ok(())
     }
 
+    fn exit_from(&self, block: usize, body: &[usize]) -> Option<(Bci, bool)> {
+        let PlannedBlock { start, end, .. } = self.blocks[block];
+        let (bci, Instruction::If { target, .. } | Instruction::IfCompare { target, .. }) =
+            self.flow.last_instruction(self.flow.block_at(start))
+        else {
+            return None;
+        };
+        let leaves = |to: Bci| self.target(block, to).is_some_and(|next| body.binary_search(&next).is_err());
+        (leaves(target) || leaves(end)).then(|| (bci, leaves(target)))
+    }
+
     pub fn is_live(&self, bci: Bci, local: u16) -> bool {
-        self.live[bci as usize].contains(local.into())
+        self.live.contains(bci as usize * self.locals + usize::from(local))
     }
 
     /// The planned block that an edge from `source` to `bci` leads to.
@@ -173,6 +217,7 @@ fn order(flow: &ControlFlow, entry: Copy) -> Result<Vec<PlannedBlock>, Refusal> 
             start: flow[copy.block].start,
             end: flow[copy.block].end,
             assigned_in_loop: None,
+            loop_exits: Vec::new(),
             successors,
             loop_depth: 0,
         }

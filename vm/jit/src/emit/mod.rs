@@ -27,11 +27,15 @@ use crate::world::ClassId;
 /// How many earlier nodes or facts a look-up tries, which keeps its cost constant in a huge `switch`.
 const CANDIDATES: usize = 16;
 
+/// Most graphs have fewer.
+const USUAL_NODES: usize = 256;
+
 pub struct Emitter {
     pub graph: Graph,
     /// `None` in code that cannot be reached, where emitting does nothing and gives zeros.
     path: Option<Path>,
     numbering: FxHashMap<(Op, Kind, Inputs), SmallVec<[Value; 2]>>,
+    primitives: FxHashMap<(Kind, i64), Value>,
     /// Facts that hold from some point in a block, and in all that it dominates.
     learned: SecondaryMap<Value, SmallVec<[(BlockId, Facts); 1]>>,
     pub constants: Constants,
@@ -41,7 +45,11 @@ impl Emitter {
     pub fn new(constants: Constants) -> Self {
         let mut graph = Graph::default();
         let path = Some(Path::at(graph.add_block(&[], 1.0)));
-        Self { graph, path, numbering: FxHashMap::default(), learned: SecondaryMap::new(), constants }
+        graph.nodes.reserve(USUAL_NODES);
+        let (numbering, primitives, learned) = Default::default();
+        let mut emitter = Self { graph, path, numbering, primitives, learned, constants };
+        emitter.numbering.reserve(USUAL_NODES / 2);
+        emitter
     }
 
     /// Hands over the graph, and starts a new one about the same constants.
@@ -65,7 +73,11 @@ impl Emitter {
             _ => bits,
         };
         let facts = if kind == Kind::Int { Facts::range(bits as i32, bits as i32) } else { Facts::NONE };
-        self.intern(Op::Constant(bits), kind, facts)
+        let nodes = &mut self.graph.nodes;
+        *self
+            .primitives
+            .entry((kind, bits))
+            .or_insert_with(|| nodes.push(Node::constant(Op::Constant(bits), kind, facts)))
     }
 
     pub fn int(&mut self, value: i32) -> Value {
@@ -85,21 +97,17 @@ impl Emitter {
     }
 
     pub fn known(&mut self, object: Known) -> Value {
-        self.intern(Op::Object(object), Kind::Reference, Facts::exactly(object.class))
+        let known = self.numbering.entry((Op::Object(object), Kind::Reference, Inputs::new())).or_default();
+        if known.is_empty() {
+            let node = Node::constant(Op::Object(object), Kind::Reference, Facts::exactly(object.class));
+            known.push(self.graph.nodes.push(node));
+        }
+        known[0]
     }
 
     /// The object that a value is known to be.
     pub fn known_object(&self, value: Value) -> Option<Known> {
         if let Op::Object(object) = self.graph[value].op { Some(object) } else { None }
-    }
-
-    fn intern(&mut self, op: Op, kind: Kind, facts: Facts) -> Value {
-        let known = self.numbering.entry((op.clone(), kind, Inputs::new())).or_default();
-        if known.is_empty() {
-            let (inputs, block) = (Inputs::new(), Graph::ENTRY);
-            known.push(self.graph.nodes.push(Node { op, kind, inputs, state: None, block, facts }));
-        }
-        known[0]
     }
 
     /// A node that belongs to no block.
@@ -231,6 +239,10 @@ impl Emitter {
 }
 
 impl Node {
+    fn constant(op: Op, kind: Kind, facts: Facts) -> Self {
+        Self { op, kind, inputs: Inputs::new(), state: None, block: Graph::ENTRY, facts }
+    }
+
     fn is_new(&self) -> bool {
         matches!(self.op, Op::New(..))
     }

@@ -152,7 +152,7 @@ impl Op {
     /// The thread may stop here, and objects and its stack may move.
     pub fn is_safepoint(&self) -> bool {
         use Op::*;
-        matches!(self, New(..) | MonitorEnter(_) | MonitorExit(_) | Poll(_) | Call(_))
+        matches!(self, New(..) | MonitorEnter(_) | Poll(_) | Call(_))
     }
 }
 

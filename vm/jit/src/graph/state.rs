@@ -32,8 +32,10 @@ impl fmt::Debug for Position {
 /// Why compiled code gives way to the interpreter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
-    /// The instruction throws, and the interpreter knows what. The compiled code stays good.
+    /// The instruction had never failed a null, bounds, cast or divisor check.
     Throws,
+    /// A case that is always left to the interpreter, such as a full heap. The compiled code stays good.
+    Delegated,
     /// The instruction had never been linked.
     Unresolved,
     /// The branch had never gone this way.
@@ -46,6 +48,21 @@ pub enum Reason {
     Hoisted,
     /// An intrinsic met a case that it leaves to the method.
     Intrinsic,
+}
+
+impl Reason {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Throws => "failed check",
+            Self::Delegated => "left to the interpreter",
+            Self::Unresolved => "not yet linked",
+            Self::Unreached => "new path",
+            Self::Class => "new class",
+            Self::Exception => "new exception",
+            Self::Hoisted => "check moved out of the loop",
+            Self::Intrinsic => "beyond the intrinsic",
+        }
+    }
 }
 
 /// A reason at a position. A guess that has failed once is not made again.

@@ -24,17 +24,7 @@ fn copy(cx: &mut Context, from: Ref, from_start: i32, to: Ref, to_start: i32, co
     if !object::has_run(from, from_start, count) || !object::has_run(to, to_start, count) {
         return Err(throw_out_of_bounds(cx, source, [(from, from_start), (to, to_start)], count));
     }
-    let (from_start, to_start, count) = (from_start as u32, to_start as u32, count as u32);
-
-    // Each element is read once, since another thread may swap it after its check.
-    for index in 0..count {
-        let element = object::element(from, (from_start + index) as usize);
-        if !element.is_null() && !class_of(element).is_subtype_of(target) {
-            return Err(throw_wrong_element(cx, source, target));
-        }
-        object::set_element(cx, to, (to_start + index) as usize, element);
-    }
-    Ok(())
+    Err(throw_wrong_element(cx, source, target))
 }
 
 fn element_name(component: &Class) -> &'static str {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 
+use parking_lot::Mutex;
 use weft_classfile::{AccessFlags, FormatError, Kind, ParseOptions, RomClass, RomMethod, Symbol, symbol};
 use weft_heap::{HEADER_SIZE, Shape};
 
@@ -97,7 +98,7 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
     if PRIMITIVES.get().is_some() {
         class.create_mirror(cx, definition.protection_domain, definition.class_data)?;
     }
-    DEFINED.fetch_add(1, Ordering::Relaxed);
+    DEFINED.lock().push(class);
     if is_hidden {
         return Ok(class);
     }
@@ -105,11 +106,16 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
     if recorded == class { Ok(class) } else { already_defined(cx, recorded) }
 }
 
-static DEFINED: AtomicU64 = AtomicU64::new(0);
+static DEFINED: Mutex<Vec<&'static Class>> = Mutex::new(Vec::new());
 
 /// How many classes and interfaces have been defined.
 pub fn count() -> u64 {
-    DEFINED.load(Ordering::Relaxed)
+    DEFINED.lock().len() as u64
+}
+
+/// Those classes and interfaces, hidden ones included.
+pub fn all() -> Vec<&'static Class> {
+    DEFINED.lock().clone()
 }
 
 type Supertypes = (Option<&'static Class>, Vec<&'static Class>);

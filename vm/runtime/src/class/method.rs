@@ -226,6 +226,11 @@ impl Method {
         unsafe { Sites::new(first, self.code_length) }
     }
 
+    /// Whether it has bytecode that either tier has begun with.
+    pub fn has_sites(&self) -> bool {
+        self.sites.get().is_some()
+    }
+
     #[cold]
     fn allocate_sites(&self) -> &'static Cell {
         assert!(self.is_bytecode(), "{self} has no bytecode");

@@ -122,16 +122,15 @@ pub fn has_run(array: Ref, start: i32, count: i32) -> bool {
     (start | count) >= 0 && start as u32 + count as u32 <= array.array_length()
 }
 
-/// Does `System.arraycopy`, unless it would throw or must check each element. It does not collect.
+/// Does `System.arraycopy`, as far as that gets before it throws, and tells whether it is done. It does not collect.
 #[inline]
 pub fn try_copy_elements(cx: &Context, (from, from_start): (Ref, i32), (to, to_start): (Ref, i32), count: i32) -> bool {
     let are_arrays = !from.is_null() && !to.is_null() && from.shape().is_array() && to.shape().is_array();
-    if !(are_arrays
-        && class_of(from).is_subtype_of(class_of(to))
-        && has_run(from, from_start, count)
-        && has_run(to, to_start, count))
-    {
+    if !(are_arrays && has_run(from, from_start, count) && has_run(to, to_start, count)) {
         return false;
+    }
+    if !class_of(from).is_subtype_of(class_of(to)) {
+        return try_copy_checked(cx, (from, from_start as usize), (to, to_start as usize), count as usize);
     }
     let shift = from.shape().element_size_log2();
     let element = |array: Ref, index: i32| array.field_address(ARRAY_ELEMENTS_OFFSET + ((index as usize) << shift));
@@ -145,6 +144,25 @@ pub fn try_copy_elements(cx: &Context, (from, from_start): (Ref, i32), (to, to_s
         }
     }
     true
+}
+
+#[inline(never)]
+fn try_copy_checked(
+    cx: &Context,
+    (from, from_start): (Ref, usize),
+    (to, to_start): (Ref, usize),
+    count: usize,
+) -> bool {
+    let holds_references = |array: Ref| array.shape().kind() == weft_heap::Kind::ReferenceArray;
+    let Some(target) = class_of(to).component().filter(|_| holds_references(from) && holds_references(to)) else {
+        return false;
+    };
+    // Each element is read once, since another thread may swap it after its check.
+    (0..count).all(|index| {
+        let value = element(from, from_start + index);
+        let fits = value.is_null() || class_of(value).is_subtype_of(target);
+        fits.then(|| set_element(cx, to, to_start + index, value)).is_some()
+    })
 }
 
 /// Reads a value of `kind` in one access, with no ordering.
@@ -258,12 +276,14 @@ pub fn length(array: impl ToRef) -> usize {
     array.to_ref().array_length() as usize
 }
 
+#[inline]
 fn element_offset(array: Ref, index: usize) -> usize {
     assert!(array.shape().kind() == weft_heap::Kind::ReferenceArray && index < array.array_length() as usize);
     ARRAY_ELEMENTS_OFFSET + index * size_of::<Ref>()
 }
 
 /// An element of an array of references. The index must be in bounds.
+#[inline]
 pub fn element(array: impl ToRef, index: usize) -> Ref {
     let array = array.to_ref();
     // SAFETY: `element_offset` checks the type and the bounds.
@@ -271,6 +291,7 @@ pub fn element(array: impl ToRef, index: usize) -> Ref {
 }
 
 /// Writes an element of an array of references, with no check of the value's type. The index must be in bounds.
+#[inline]
 pub fn set_element(cx: &Context, array: impl ToRef, index: usize, value: impl ToRef) {
     let array = array.to_ref();
     // SAFETY: `element_offset` checks the type and the bounds.
@@ -278,24 +299,28 @@ pub fn set_element(cx: &Context, array: impl ToRef, index: usize, value: impl To
 }
 
 /// The elements of a primitive array. The borrow of the reference is a reminder that they go stale as it does.
+#[inline]
 pub fn elements<T: Primitive>(array: &Ref) -> &[T] {
     // SAFETY: the elements are aligned and initialised.
     unsafe { &*raw_elements(*array) }
 }
 
 /// As [`elements`], to write them.
+#[inline]
 pub fn elements_mut<T: Primitive>(array: &mut Ref) -> &mut [T] {
     // SAFETY: as in `elements`. Only a Java program's own data race can alias them.
     unsafe { &mut *raw_elements(*array) }
 }
 
 /// The elements of a `byte[]`, unsigned.
+#[inline]
 pub fn bytes(array: &Ref) -> &[u8] {
     // SAFETY: as in `elements`, and `i8` and `u8` have the same layout.
     unsafe { &*(raw_elements::<i8>(*array) as *const [u8]) }
 }
 
 /// As [`bytes`], to write them.
+#[inline]
 pub fn bytes_mut(array: &mut Ref) -> &mut [u8] {
     // SAFETY: as in `elements_mut`, and `i8` and `u8` have the same layout.
     unsafe { &mut *(raw_elements::<i8>(*array) as *mut [u8]) }
