@@ -40,7 +40,7 @@
 //!   `idle`: which lanes sleep and which search.
 //! - `lookahead`: fetching the data of the next tasks early.
 //! - `timers`: a lane's timer wheel. `poller`: its `epoll` instance. `sockets`: the readiness of each descriptor.
-//! - `standby`: lanes beyond the parallelism.
+//! - `standby`: lanes beyond the parallelism. `governor`: finding out when fewer lanes would get more done.
 //! - `watchdog`: ends time slices and relieves stuck carriers. `tenure`: how a lane is taken from its holder.
 //!   `crew`: the carriers' threads.
 //! - `sync`: every primitive that the protocols use, which the unit tests swap for loom's. `models`: those
@@ -49,6 +49,7 @@
 mod brood;
 mod carrier;
 mod crew;
+mod governor;
 mod header;
 mod host;
 mod idle;

@@ -34,6 +34,8 @@ pub struct Scheduler {
     /// Written by the watchdog.
     pub(crate) stalled_nanos: AtomicU64,
     pub(crate) parallelism: AtomicUsize,
+    /// How many lanes the governor wants at most.
+    pub(crate) lane_limit: AtomicUsize,
     pub(crate) standing_by: AtomicUsize,
     watchdog: OnceLock<Thread>,
     sockets_registered: AtomicU32,
@@ -74,6 +76,7 @@ impl Scheduler {
             off_lane: SharedRecorder::default(),
             stalled_nanos: AtomicU64::new(0),
             parallelism: AtomicUsize::new(count),
+            lane_limit: AtomicUsize::new(count),
             standing_by: AtomicUsize::new(0),
             watchdog: OnceLock::new(),
             sockets_registered: AtomicU32::new(0),

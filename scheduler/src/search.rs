@@ -119,7 +119,7 @@ impl Holder<'_> {
         search.useless_tasks = if was_useless { search.useless_tasks + tasks } else { 0 };
         let idle = &self.scheduler.queues.idle;
         // One that stands by looks busy, and would not do the work.
-        let has_all_lanes = self.scheduler.parallelism() == self.scheduler.lanes.len();
+        let has_all_lanes = self.scheduler.lanes_in_use() == self.scheduler.lanes.len();
         if search.useless_tasks > USELESS_TASKS_BORNE && has_all_lanes && idle.try_abstain() {
             let mut driver = self.lane.poller.drive();
             let deadline = self.lane.timers.next_due().min(now + ABSTENTION);

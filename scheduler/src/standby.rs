@@ -1,6 +1,6 @@
 //! Running fewer tasks at once than there are lanes.
 //!
-//! A lane beyond the parallelism *stands by*. It runs no task, and `Idle` counts it as busy, so nobody rouses it for
+//! A lane beyond the parallelism, or the governor's limit, *stands by*. It runs no task, and `Idle` counts it as busy, so nobody rouses it for
 //! one. It still drives the timers and sockets that it has, and passes their tasks on.
 
 use std::num::NonZeroUsize;
@@ -23,11 +23,27 @@ impl Scheduler {
             return false;
         }
         self.parallelism.store(parallelism.get(), Relaxed);
+        self.alert_lanes();
+        true
+    }
+
+    pub(crate) fn limit_lanes(&self, limit: Option<usize>) {
+        let limit = limit.unwrap_or(self.lanes.len());
+        if self.lane_limit.load(Relaxed) != limit {
+            self.lane_limit.store(limit, Relaxed);
+            self.alert_lanes();
+        }
+    }
+
+    pub(crate) fn lanes_in_use(&self) -> usize {
+        self.parallelism().min(self.lane_limit.load(Relaxed))
+    }
+
+    fn alert_lanes(&self) {
         for lane in &self.lanes {
             lane.front.chores_due.store(true, Relaxed);
             lane.poller.wake();
         }
-        true
     }
 
     /// The lanes that sleep, whether for want of work or on standby.
@@ -38,7 +54,7 @@ impl Scheduler {
 
 impl Holder<'_> {
     pub(crate) fn is_surplus(&self) -> bool {
-        self.lane.id.index() >= self.scheduler.parallelism()
+        self.lane.id.index() >= self.scheduler.lanes_in_use()
     }
 
     /// Leaves the lane with no task.

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::crew::Post;
+use crate::governor::{FAST_NANOS, Governor, Pace};
 use crate::lane::Lane;
 use crate::{Scheduler, Time};
 
@@ -48,6 +49,9 @@ impl Sighting {
 pub(crate) struct Watchdog {
     scheduler: &'static Scheduler,
     watches: Vec<Watch>,
+    governor: Governor,
+    /// When the latest tick was, unless a pause was on.
+    last_tick: Option<Time>,
     last_progress: Time,
     next_roll_call: Time,
     alert_until: Time,
@@ -57,7 +61,15 @@ impl Watchdog {
     pub(crate) fn new(scheduler: &'static Scheduler) -> Self {
         let now = Time::now();
         let watches = vec![Watch::new(0, now); scheduler.lanes.len()];
-        Self { scheduler, watches, last_progress: now, next_roll_call: now, alert_until: now }
+        Self {
+            scheduler,
+            watches,
+            governor: Governor::default(),
+            last_tick: None,
+            last_progress: now,
+            next_roll_call: now,
+            alert_until: now,
+        }
     }
 
     pub(crate) fn run(mut self) {
@@ -79,6 +91,11 @@ impl Watchdog {
         let scheduler = self.scheduler;
         scheduler.off_lane.check_pace(now);
         let is_paused = scheduler.host.is_paused();
+        if let Some(last_tick) = std::mem::replace(&mut self.last_tick, (!is_paused).then_some(now))
+            && !is_paused
+        {
+            scheduler.limit_lanes(self.governor.observe(now, self.pace(now.nanos_since(last_tick))));
+        }
         let mut has_work = scheduler.queues.has_work();
         for (lane, watch) in scheduler.lanes.iter().zip(&mut self.watches) {
             lane.front.chores_due.store(true, Relaxed);
@@ -106,6 +123,17 @@ impl Watchdog {
             self.next_roll_call = now + ROLL_CALL_INTERVAL;
             self.call_the_roll();
         }
+    }
+
+    /// Of the `nanos` since the latest tick.
+    fn pace(&self, nanos: u64) -> Option<Pace> {
+        let scheduler = self.scheduler;
+        let mounts =
+            scheduler.lanes.iter().zip(&self.watches).map(|(lane, watch)| lane.front.mounts.get() - watch.mounts);
+        let fast = mounts.clone().filter(|mounts| mounts * FAST_NANOS > nanos).count();
+        let lanes = scheduler.lanes.len().saturating_sub(scheduler.lanes_at_rest());
+        (lanes > 0 && fast >= lanes)
+            .then(|| Pace { lanes, mounts_per_second: mounts.sum::<u64>() as f64 * 1e9 / nanos as f64 })
     }
 
     fn call_the_roll(&self) {
