@@ -64,16 +64,26 @@ impl Position {
 /// Records the current stack in `throwable`, without the frames that are constructing it.
 pub fn fill_in(cx: &mut Context, throwable: Local) -> Result<()> {
     let class = class_of(throwable);
-    let is_own = |it: &Activation, name: &str| it.method.name == name && class.is_subtype_of(it.method.class);
-    let activations =
-        cx.activations().skip_while(|it| is_own(it, "fillInStackTrace")).skip_while(|it| is_own(it, "<init>"));
-    let mut activations = activations.peekable();
-    let starts_hidden = activations.peek().is_some_and(|it| it.method.is_hidden());
-    let visible = activations.filter(|it| !it.method.is_hidden()).take(MAX_DEPTH);
-    let mut packed: SmallVec<[i64; 64]> = visible.map(|it| Position::from(it).pack()).collect();
-    if starts_hidden && let Some(first) = packed.first_mut() {
-        *first |= BELOW_HIDDEN;
+    let is_own = |method: &Method, name: &str| method.name == name && class.is_subtype_of(method.class);
+    // One plain loop: adapters would copy each activation several times.
+    let (mut packed, mut first_mark) = (SmallVec::<[i64; 64]>::new(), 0);
+    let mut own_names = &["fillInStackTrace", "<init>"][..];
+    for activation in cx.activations() {
+        while own_names.first().is_some_and(|name| !is_own(activation.method, name)) {
+            own_names = &own_names[1..];
+        }
+        if !own_names.is_empty() {
+            continue;
+        } else if !activation.method.is_hidden() {
+            packed.push(Position::from(activation).pack());
+        } else if packed.is_empty() {
+            first_mark = BELOW_HIDDEN;
+        }
+        if packed.len() == MAX_DEPTH {
+            break;
+        }
     }
+    packed.first_mut().into_iter().for_each(|first| *first |= first_mark);
     let backtrace = object::new_primitive_array(cx, &packed)?;
     set(cx, throwable, backtrace.get());
     Ok(())

@@ -130,6 +130,7 @@ impl Activations {
 impl Iterator for Activations {
     type Item = Activation;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Activation> {
         loop {
             let continuation = self.continuation;
