@@ -281,8 +281,8 @@ unsafe fn run(cx: &mut Context, mut r: Registers) -> Step {
             Op::StoreByte => {
                 let value = r.pop::<i8>();
                 let (array, offset) = element!(i8);
-                let holds_booleans = class_of(array).component().is_some_and(|it| it.kind() == Kind::Boolean);
-                array.store(offset, if holds_booleans { value & 1 } else { value });
+                let holds_booleans = || class_of(array).component().is_some_and(|it| it.kind() == Kind::Boolean);
+                array.store(offset, if value as u8 > 1 && holds_booleans() { value & 1 } else { value });
                 next!(1)
             }
             Op::StoreShort => store_element!(i16),

@@ -19,8 +19,10 @@ const TINY_BYTES: usize = 8;
 const SMALL_BYTES: usize = 35;
 const HOT_BYTES: usize = 325;
 const HOT_FREQUENCY: f32 = 0.2;
-/// A method that compiled to more machine code than this on its own is better shared.
+/// A method that compiled to more machine code than this on its own is better shared. A loop puts up with more.
 const LARGE_CODE_BYTES: usize = 2500;
+const LARGE_IN_LOOP_CODE_BYTES: usize = 6000;
+const LOOP_FREQUENCY: f32 = 3.0;
 /// Once a graph has this many nodes, only tiny and forced methods are inlined, and then none.
 const NODE_BUDGET: usize = 1500;
 const FORCED_NODE_BUDGET: usize = 10_000;
@@ -269,9 +271,10 @@ impl Parser<'_> {
             nodes < FORCED_NODE_BUDGET && (frequency >= COLD / 10.0 || bytes <= TINY_BYTES)
         } else {
             let is_hot = frequency >= HOT_FREQUENCY && bytes <= HOT_BYTES;
+            let large = if frequency >= LOOP_FREQUENCY { LARGE_IN_LOOP_CODE_BYTES } else { LARGE_CODE_BYTES };
             (is_hot || (frequency >= COLD && bytes <= SMALL_BYTES))
                 && nodes < NODE_BUDGET
-                && crate::tiering::code_bytes(method) < LARGE_CODE_BYTES
+                && crate::tiering::code_bytes(method) < large
                 && position.chain().filter(|position| !is_forced(position.method)).count() < DEEPEST
         };
         let recursions = position.chain().filter(|position| position.method == method).count();

@@ -37,6 +37,7 @@ impl Parser<'_> {
             }
             (b"java/lang/Object", b"clone") => Some(self.clone_object(method, arguments[0])?),
             (b"java/lang/System", b"arraycopy") => Some(self.copy_array(method, arguments)?),
+            (b"java/lang/StringLatin1", b"equals") => Some(self.compare_lengths_first(method, arguments)?),
             (b"java/lang/StringUTF16", b"getChar" | b"putChar") => Some(self.access_char(arguments)),
             (b"java/lang/Class", _) => {
                 self.class_intrinsic(name, arguments).or_else(|| self.test_any_class(name, arguments))
@@ -137,6 +138,20 @@ impl Parser<'_> {
         let [declined, done] = emitter.branch(has_declined, RARELY);
         emitter.resume(done);
         self.or_else_call(result, [declined], method, arguments)
+    }
+
+    /// Most strings that differ do so in length, which takes no call to see.
+    fn compare_lengths_first(&mut self, equals: MethodId, arrays: &[Value]) -> Result<Value, Refusal> {
+        let [left, right] = [arrays[0], arrays[1]].map(|array| {
+            self.require_non_zero(array, Reason::Delegated);
+            self.emitter().emit(Op::Length, Kind::Int, &[array])
+        });
+        let emitter = self.emitter();
+        let is_as_long = emitter.test(Test::Equal, left, right);
+        let [same, different] = emitter.branch(is_as_long, 0.5);
+        emitter.resume(different);
+        let no = emitter.int(0);
+        self.or_else_call(no, [same], equals, arrays)
     }
 
     /// `(bytes, index)` or `(bytes, index, value)`. The JDK has checked the index.

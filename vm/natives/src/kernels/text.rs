@@ -65,9 +65,16 @@ fn units_mut(array: &mut Ref) -> &mut [u16] {
 
 /// The length of the longest prefix with no value above `highest`, which is one less than a power of two.
 fn prefix_up_to<T: Copy + Default + Ord + BitOr<Output = T>>(values: &[T], highest: T) -> usize {
-    let fits = |chunk: &&[T; LANES]| chunk.iter().fold(T::default(), |bits, &value| bits | value) <= highest;
-    let whole = values.as_chunks().0.iter().take_while(fits).count() * LANES;
-    whole + values[whole..].iter().take_while(|&&value| value <= highest).count()
+    let fits = |chunk: &[T]| chunk.iter().fold(T::default(), |bits, &value| bits | value) <= highest;
+    let whole = values.as_chunks::<LANES>().0.iter().take_while(|&chunk| fits(chunk)).count() * LANES;
+    // Chunks that overlap settle the rest at once if it fits, as it mostly does.
+    let rest_fits = match (values.first_chunk::<{ LANES / 2 }>(), values.last_chunk::<{ LANES / 2 }>()) {
+        _ if values.len() - whole >= LANES => false,
+        _ if let Some(last) = values.last_chunk::<LANES>() => fits(last),
+        (Some(first), Some(last)) => fits(first) && fits(last),
+        _ => false,
+    };
+    if rest_fits { values.len() } else { whole + values[whole..].iter().take_while(|&&value| value <= highest).count() }
 }
 
 fn count_ascii(_: &mut Context, array: Ref, start: i32, count: i32) -> i32 {

@@ -328,7 +328,9 @@ pub fn bytes_mut(array: &mut Ref) -> &mut [u8] {
 
 #[inline]
 fn raw_elements<T: Primitive>(array: Ref) -> *mut [T] {
-    assert!(class_of(array).component().is_some_and(|it| it.kind() == T::KIND), "not a {}[]", T::KIND.name());
+    let shape = array.shape();
+    assert!(shape.kind() == weft_heap::Kind::PrimitiveArray && 1 << shape.element_size_log2() == size_of::<T>());
+    debug_assert!(class_of(array).component().is_some_and(|it| it.kind() == T::KIND), "not a {}[]", T::KIND.name());
     std::ptr::slice_from_raw_parts_mut(array.field_address(ARRAY_ELEMENTS_OFFSET).cast(), array.array_length() as usize)
 }
 
