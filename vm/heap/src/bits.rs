@@ -1,9 +1,10 @@
 //! MMTk's tables of one bit for each object, read and written directly.
 
+use std::num::NonZero;
 use std::ops::Range;
-use std::ptr;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{iter, ptr};
 
 use crate::{BarrierBits, Ref};
 
@@ -29,13 +30,19 @@ impl ObjectBits {
         byte.load(Relaxed) & bit != 0
     }
 
-    /// In a pause: whether any object that starts in these addresses has its bit set. They are multiples of 512.
-    pub fn any_in(self, addresses: Range<usize>) -> bool {
+    /// In a pause: the objects that start in these addresses and have their bit set. The bounds are multiples of 512.
+    pub fn objects_in(self, addresses: Range<usize>) -> impl Iterator<Item = Ref> {
         let first = self.base + (addresses.start >> BarrierBits::BYTE_SHIFT);
         let count = (addresses.len() >> BarrierBits::BYTE_SHIFT) / size_of::<u64>();
         // SAFETY: as in `locate`, and nothing writes to the table meanwhile.
         let words = unsafe { std::slice::from_raw_parts(ptr::with_exposed_provenance::<u64>(first), count) };
-        words.iter().any(|&word| word != 0)
+        let starts = addresses.step_by((u64::BITS as usize) << BarrierBits::BIT_SHIFT);
+        starts.zip(words).flat_map(|(start, &word)| {
+            let remaining = iter::successors(NonZero::new(word), |bits| NonZero::new(bits.get() & (bits.get() - 1)));
+            remaining.map(move |bits| {
+                Ref::from_bits(start as u64 + (u64::from(bits.trailing_zeros()) << BarrierBits::BIT_SHIFT))
+            })
+        })
     }
 
     /// Whether this call changed the bit.

@@ -321,10 +321,9 @@ impl Heap {
 
     /// How large the heap may get while a full collection defragments it.
     pub(crate) fn defragmentation_limit(&self) -> usize {
-        // Immix moves all the blocks that have the same number of holes or none of them, so with
-        // little room it may move nothing. The room is touched only for objects that do move.
-        let overdraft = if self.is_last_resort() { self.max_bytes / 4 } else { 0 };
-        self.state.lock().sizing.capacity() + overdraft
+        // The room is touched only for objects that do move.
+        let (is_last_resort, capacity) = (self.is_last_resort(), self.state.lock().sizing.capacity());
+        if is_last_resort { capacity + self.max_bytes / 4 } else { (capacity + capacity / 4).min(self.max_bytes) }
     }
 
     /// The last step of a collection.

@@ -17,6 +17,9 @@ impl Collection<Weft> for Weft {
     fn stop_all_mutators<F: FnMut(&'static mut Mutator<Weft>)>(_: VMWorkerThread, _: F) {
         let heap = Heap::get();
         heap.pause(heap.spaces.collection());
+        if heap.spaces.collection() == crate::Collection::Full {
+            heap.spaces.plan_defragmentation(heap.is_last_resort(), heap.defragmentation_limit());
+        }
     }
 
     fn resume_mutators(_: VMWorkerThread) {

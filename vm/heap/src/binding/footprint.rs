@@ -24,7 +24,7 @@ impl Spaces {
     pub(super) fn trim_old(&self, mut large: Vec<Ref>) {
         let mature = mapped(&self.mature);
         let blocks = mature.clone().step_by(BLOCK_SIZE).map(|start| start..start + BLOCK_SIZE);
-        let used_blocks = blocks.filter(|block| self.marked.any_in(block.clone()));
+        let used_blocks = blocks.filter(|block| self.marked.objects_in(block.clone()).next().is_some());
         large.sort_unstable_by_key(|object| object.address());
         let large = large.into_iter().map(|object| object.address()..object.address() + object.size());
         // SAFETY: each live object is listed, or has a mark bit in its block. MMTk's free lists lie elsewhere.
@@ -36,7 +36,7 @@ impl Spaces {
 }
 
 /// The run of chunks that the nursery or the mature space has mapped for objects. A free list may come before it.
-fn mapped(space: &Range<usize>) -> Range<usize> {
+pub(super) fn mapped(space: &Range<usize>) -> Range<usize> {
     // SAFETY: the address is only looked up.
     let is_mapped = |chunk| is_mapped_address(unsafe { Address::from_usize(chunk) });
     let mut chunks = space.clone().step_by(BYTES_IN_CHUNK);

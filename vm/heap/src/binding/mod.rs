@@ -6,11 +6,13 @@
 //! | `spaces` | memory from each space, and which objects survived |
 //! | `collection` | the steps of a pause, and the trigger |
 //! | `scanning` | chooses the trace, feeds MMTk's when it defragments, and settles weak pointers |
+//! | `defragment` | chooses the blocks that a full collection empties |
 //! | `footprint` | gives free memory back to the system |
 //! | `trace` | shares a trace among the workers |
 //! | `tracer` | one worker's part: promotes and marks |
 
 mod collection;
+mod defragment;
 mod footprint;
 mod object_model;
 mod scanning;

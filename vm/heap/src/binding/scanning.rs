@@ -1,6 +1,7 @@
 //! Chooses the trace, feeds MMTk's when it defragments, and settles weak pointers.
 
 use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mmtk::Mutator;
 use mmtk::scheduler::GCWorker;
@@ -41,7 +42,7 @@ impl Scanning<Weft> for Weft {
             return spaces.trace.start(Gray { objects: remembered.objects, runs: remembered.elements });
         }
         // A full trace needs no remembered set, and sets the unlogged bit of all that it reaches.
-        if !spaces.should_defragment(heap.is_last_resort()) {
+        if !spaces.is_defragmenting.load(Relaxed) {
             return spaces.trace.start(Gray::default());
         }
         let mut slots = Vec::new();

@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use mmtk::util::alloc::AllocationOptions;
 use mmtk::util::conversions::pages_to_bytes;
+use mmtk::util::linear_scan::Region;
 use mmtk::util::metadata::MetadataSpec;
 use mmtk::util::options::{GCTriggerSelector, NurserySize, PlanSelector};
 use mmtk::util::{Address, OpaquePointer, VMMutatorThread, VMThread};
@@ -54,8 +55,12 @@ pub(crate) struct Spaces {
     fixed: Range<usize>,
     /// A closure, since MMTk does not export the type of the space.
     mark_mature_lines: Box<dyn Fn(Ref) + Send + Sync>,
+    /// Says whether the mature block at an address is to be emptied. A closure for the same reason.
+    pub(super) set_evacuated: Box<dyn Fn(usize, bool) + Send + Sync>,
     /// The last full collection left a quarter of the mature space's blocks unused.
-    is_fragmented: AtomicBool,
+    pub(super) is_fragmented: AtomicBool,
+    /// In a full collection: whether it empties any blocks.
+    pub(super) is_defragmenting: AtomicBool,
     pub(super) trace: Trace,
     /// The only allocator that keeps memory between calls, and so the only one that MMTk resets.
     pub(super) fixed_allocator: Mutex<Allocator>,
@@ -72,6 +77,8 @@ impl Spaces {
             && options.gc_trigger.set(GCTriggerSelector::Delegated)
             // With no lower bound MMTk never starts a full collection on its own account.
             && options.nursery.set(NurserySize::Bounded { min: 0, max: usize::MAX })
+            // So that MMTk's trace moves objects whenever it is chosen.
+            && options.immix_always_defrag.set(true)
             && options.transparent_hugepages.set(true)
             && options.no_finalizer.set(true)
             && options.no_reference_types.set(true);
@@ -109,7 +116,11 @@ impl Spaces {
             large_extent: Mutex::new(None),
             fixed: addresses("nonmoving"),
             mark_mature_lines: Box::new(|object| mature.mark_lines(to_mmtk(object))),
+            set_evacuated: Box::new(|start, is_evacuated| {
+                region_like(|| mature.get_reusable_block(false), start).set_as_defrag_source(is_evacuated);
+            }),
             is_fragmented: AtomicBool::new(false),
+            is_defragmenting: AtomicBool::new(false),
             trace: Trace::new(mmtk, workers),
             fixed_allocator: Mutex::new(Allocator::new(mmtk)),
         }
@@ -148,11 +159,6 @@ impl Spaces {
         } else {
             (self.mark_mature_lines)(object);
         }
-    }
-
-    /// In a full collection: whether MMTk is ready to defragment, and that is worth its slower trace.
-    pub(super) fn should_defragment(&self, is_last_resort: bool) -> bool {
-        self.mmtk.get_plan().current_gc_may_move_object() && (is_last_resort || self.is_fragmented.load(Relaxed))
     }
 
     /// After the sweep of a full collection. Returns whether it gave free memory back, which it does if it `should_trim`
@@ -202,6 +208,12 @@ impl Spaces {
 
 fn downcast_like<T: Any>(_: &T, value: &'static dyn Any) -> Option<&'static T> {
     value.downcast_ref()
+}
+
+/// The region at `start`, of the type that the closure would give. The closure is not called.
+fn region_like<R: Region>(_: impl Fn() -> Option<R>, start: usize) -> R {
+    // SAFETY: the address only picks an entry of MMTk's tables.
+    R::from_aligned_address(unsafe { Address::from_usize(start) })
 }
 
 /// Takes zeroed memory from MMTk, and never collects: `Heap::reserve` has already decided that.

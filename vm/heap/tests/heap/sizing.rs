@@ -14,12 +14,12 @@ fn fill(thread: &Thread, list: Root) -> usize {
     (0..).take_while(|&value| thread.try_push(list, value).is_some()).count() * 32
 }
 
-/// Keeps one node in fifty.
-fn thin_out(thread: &Thread, list: Root) {
+/// Keeps one node in `stride`.
+fn thin_out(thread: &Thread, list: Root, stride: usize) {
     let next = |node: Ref, _| if node.is_null() { node } else { field(node, LEFT) };
     let mut node = thread.get(list);
     while !node.is_null() {
-        let kept = (0..50).fold(node, next);
+        let kept = (0..stride).fold(node, next);
         // SAFETY: it is a node.
         unsafe { thread.mutator.write_reference(node, LEFT, kept) };
         node = kept;
@@ -32,7 +32,7 @@ fn full_collections_defragment() {
         let list = thread.root(Ref::NULL);
         (0..=500_000).for_each(|value| thread.try_push(list, value).unwrap());
         thread.collect(Nursery);
-        thin_out(thread, list);
+        thin_out(thread, list, 50);
         thread.collect(Full);
         thread.runtime.weak_handles.lock().push(thread.get(list));
         thread.collect(Full);
@@ -178,8 +178,25 @@ fn a_fragmented_heap_is_compacted_before_memory_is_out() {
     with_heap(32 * MIB, |thread| {
         let list = thread.root(Ref::NULL);
         fill(thread, list);
-        thin_out(thread, list);
+        thin_out(thread, list, 50);
         thread.array(*BYTES, 24 * MIB);
+    });
+}
+
+/// Every line of the heap keeps some nodes, and the survivors are more than one collection has room to move.
+#[test]
+fn gaps_smaller_than_a_line_are_closed() {
+    with_heap(32 * MIB, |thread| {
+        let (list, more) = (thread.root(Ref::NULL), thread.root(Ref::NULL));
+        let held = fill(thread, list);
+        thin_out(thread, list, 2);
+        let added = fill(thread, more);
+        assert!(added > held * 2 / 5, "{added} after {held}");
+        let mut node = thread.get(list);
+        for expected in (0..held as u64 / 32).rev().step_by(2) {
+            assert_eq!(value(node), expected);
+            node = field(node, LEFT);
+        }
     });
 }
 
