@@ -75,10 +75,15 @@ fn split_file(file: &[u8]) -> VecDeque<OsString> {
     let mut words = VecDeque::new();
     let mut word: Option<Vec<u8>> = None;
     let mut quote = None;
+    let mut previous = b'\n';
     let mut bytes = file.iter().copied().peekable();
     while let Some(byte) = bytes.next() {
         match (quote, byte) {
-            (None, b'#') => while bytes.next_if(|next| !matches!(next, b'\n' | b'\r')).is_some() {},
+            (None, b'#') => {
+                // As in `java`, a comment that starts inside a word takes the word with it, unless a quote has just ended.
+                word.take_if(|_| !matches!(previous, b'"' | b'\''));
+                while bytes.next_if(|next| !matches!(next, b'\n' | b'\r')).is_some() {}
+            }
             (None, b' ' | b'\t' | b'\x0c') | (_, b'\n' | b'\r') => {
                 quote = None;
                 words.extend(word.take().map(OsString::from_vec));
@@ -100,6 +105,7 @@ fn split_file(file: &[u8]) -> VecDeque<OsString> {
             _ if quote == Some(byte) => quote = None,
             _ => word.get_or_insert_default().push(byte),
         }
+        previous = byte;
     }
     words.extend(word.map(OsString::from_vec));
     words
@@ -111,13 +117,14 @@ mod tests {
 
     #[test]
     fn files_follow_the_quoting_rules() {
-        let cases: [(&str, &[&str]); 7] = [
+        let cases: [(&str, &[&str]); 8] = [
             ("a  b\r\n\tc\r\n", &["a", "b", "c"]),
             ("a # 'comment\r\nb '#c'", &["a", "b", "#c"]),
             (r#"x" "y 'say "é"' """#, &["x y", "say \"é\"", ""]),
             (r#""a\tb\\c\"" d\e"#, &["a\tb\\c\"", "d\\e"]),
             ("\"one:\\\r\n    two\" three", &["one:two", "three"]),
             ("\"open ended\nnext", &["open ended", "next"]),
+            ("-Dcolour=#fff\n'a'# b", &["a"]),
             ("", &[]),
         ];
         for (file, words) in cases {
