@@ -6,7 +6,7 @@
 use crate::Time;
 
 /// A prime, so that samples do not fall in step with a program's own cycles.
-const PERIOD: u32 = 127;
+const PERIOD: u32 = 251;
 const FAST_NANOS_PER_EVENT: u64 = 1_000;
 
 /// When something happened and how many such events it stands for, or nothing, in one word.
@@ -63,7 +63,10 @@ impl Stamp {
 /// Picks the events of one kind that a thread times. It learns their pace from the times that it reads.
 #[derive(Debug)]
 pub struct Sampler {
-    to_skip: u32,
+    /// How many events [`Sampler::stamp`] has seen.
+    events: u64,
+    /// The number of the next event to time.
+    due: u64,
     /// How many events there have been since `window_start`, or `None` while it samples.
     counted: Option<u32>,
     window_start: Time,
@@ -71,7 +74,7 @@ pub struct Sampler {
 
 impl Default for Sampler {
     fn default() -> Self {
-        Self { to_skip: 0, counted: Some(0), window_start: Time::default() }
+        Self { events: 0, due: 0, counted: Some(0), window_start: Time::default() }
     }
 }
 
@@ -79,20 +82,25 @@ impl Sampler {
     /// Stamps the next event. `when` is called only if it is to be timed.
     #[inline]
     pub fn stamp(&mut self, when: impl FnOnce() -> Time) -> Stamp {
-        if self.to_skip > 0 {
-            self.to_skip -= 1;
-            return Stamp::NONE;
-        }
-        self.stamp_at(when())
+        self.events += 1;
+        if self.is_due(self.events) { self.stamp_due(self.events, when) } else { Stamp::NONE }
     }
 
-    fn stamp_at(&mut self, time: Time) -> Stamp {
+    /// Whether to time the event of this number. A caller that counts its events anyway asks this instead.
+    #[inline]
+    pub fn is_due(&self, event: u64) -> bool {
+        event >= self.due
+    }
+
+    #[inline(never)]
+    pub fn stamp_due(&mut self, event: u64, when: impl FnOnce() -> Time) -> Stamp {
+        let time = when();
         let stamp = if self.counted.is_none() { Stamp::sampled(time) } else { Stamp::exact(time) };
         self.counted = self.counted.map(|counted| counted + 1);
         if self.counted.is_none_or(|counted| counted == PERIOD) {
             let nanos = time.nanos_since(std::mem::replace(&mut self.window_start, time));
             let is_fast = nanos < u64::from(PERIOD) * FAST_NANOS_PER_EVENT;
-            (self.to_skip, self.counted) = if is_fast { (PERIOD - 1, None) } else { (0, Some(0)) };
+            (self.due, self.counted) = if is_fast { (event + u64::from(PERIOD), None) } else { (0, Some(0)) };
         }
         stamp
     }

@@ -53,10 +53,10 @@ fn only_a_fast_carrier_samples_and_its_weights_add_up() {
         let timed = stamps.filter(|stamp| stamp.is_timed());
         timed.map(Stamp::weight).fold((0, 0), |(count, total), weight| (count + 1, total + weight))
     };
-    assert_eq!(stamps(254, 50), (254, 254));
-    assert_eq!(stamps(12_700, 50), (100, 12_700));
-    assert_eq!(stamps(12_700, 1_000), (12_574, 12_700));
-    assert_eq!(stamps(254, 50), (128, 254));
+    assert_eq!(stamps(502, 50), (502, 502));
+    assert_eq!(stamps(25_100, 50), (100, 25_100));
+    assert_eq!(stamps(25_100, 1_000), (24_850, 25_100));
+    assert_eq!(stamps(502, 50), (252, 502));
 
     sampler.check_pace(Time::from_nanos(clock + 1_000_000));
     assert_eq!(sampler.stamp(Time::now).weight(), 1);

@@ -16,7 +16,7 @@ use crate::timers::Timers;
 use crate::{Cause, Outcome, Scheduler, Time};
 
 /// The most switches between two rounds of chores. A prime, so that chores do not fall in step with a program.
-const SWITCHES_PER_CHORES: u32 = 61;
+const SWITCHES_PER_CHORES: u64 = 61;
 /// How often a busy lane asks the kernel about its sockets.
 const POLL_INTERVAL_NANOS: u64 = 100_000;
 
@@ -70,7 +70,7 @@ pub(crate) struct Private {
     brood: Brood,
     /// When the brood joins the queue at the latest.
     brood_deadline: Time,
-    switches_since_chores: u32,
+    mounts_at_chores: u64,
     mount_sampler: Sampler,
     ready_sampler: Sampler,
     /// The latest unmount, if the switch that it began is being timed.
@@ -90,7 +90,7 @@ impl Lane {
             lookahead: Lookahead::default(),
             brood: Brood::default(),
             brood_deadline: now,
-            switches_since_chores: 0,
+            mounts_at_chores: 0,
             mount_sampler: Sampler::default(),
             ready_sampler: Sampler::default(),
             unmounted: Stamp::NONE,
@@ -188,34 +188,46 @@ impl Holder<'_> {
     #[inline]
     pub(crate) fn mount(&mut self, task: TaskRef) -> Stamp {
         self.lane.front.mounts.increment();
-        self.own.switches_since_chores += 1;
+        let mounts = self.lane.front.mounts.get();
         self.scheduler.cancel_timer(task);
 
-        let mut clock = None;
-        let mut now = || *clock.get_or_insert_with(Time::now);
+        if !task.ready().1.is_timed() && !self.own.unmounted.is_timed() && !self.own.mount_sampler.is_due(mounts) {
+            return Stamp::NONE;
+        }
+        self.time_mount(task, mounts)
+    }
+
+    #[inline(never)]
+    fn time_mount(&mut self, task: TaskRef, mounts: u64) -> Stamp {
+        let now = Time::now();
         let (cause, ready) = task.ready();
         if ready.is_timed() {
-            self.lane.recorder.latency[cause as usize].record(now().nanos_since(ready.time()), ready.weight());
+            self.lane.recorder.latency[cause as usize].record(now.nanos_since(ready.time()), ready.weight());
         }
         let unmounted = std::mem::take(&mut self.own.unmounted);
         if unmounted.is_timed() {
-            self.lane.recorder.switch.record(now().nanos_since(unmounted.time()), unmounted.weight());
+            self.lane.recorder.switch.record(now.nanos_since(unmounted.time()), unmounted.weight());
         }
-        self.own.mount_sampler.stamp(now)
+        let sampler = &mut self.own.mount_sampler;
+        if sampler.is_due(mounts) { sampler.stamp_due(mounts, || now) } else { Stamp::NONE }
+    }
+
+    #[inline(never)]
+    fn time_unmount(&mut self, mounted: Stamp) {
+        let now = Time::now();
+        self.lane.recorder.run_slice.record(now.nanos_since(mounted.time()), mounted.weight());
+        self.own.unmounted = mounted.at(now);
+        if now.nanos_since(self.own.last_chores) > POLL_INTERVAL_NANOS {
+            self.lane.front.chores_due.store(true, Relaxed);
+        }
     }
 
     /// Disposes of a task that has stopped running.
     #[inline]
     pub(crate) fn unmount(&mut self, task: TaskRef, outcome: Outcome, mounted: Stamp) {
         let recorder = &self.lane.recorder;
-        let mut clock = None;
-        let mut now = || *clock.get_or_insert_with(Time::now);
         if mounted.is_timed() {
-            recorder.run_slice.record(now().nanos_since(mounted.time()), mounted.weight());
-            self.own.unmounted = mounted.at(now());
-            if now().nanos_since(self.own.last_chores) > POLL_INTERVAL_NANOS {
-                self.lane.front.chores_due.store(true, Relaxed);
-            }
+            self.time_unmount(mounted);
         }
         self.own.brood.settle(matches!(outcome, Outcome::Waits(_) | Outcome::Ended), &self.own.queue);
         match outcome {
@@ -227,6 +239,8 @@ impl Holder<'_> {
             }
             Outcome::Yielded => {
                 recorder.yields[Cause::Yield as usize].increment();
+                let unmounted = self.own.unmounted;
+                let now = || if unmounted.is_timed() { unmounted.time() } else { Time::now() };
                 task.set_ready(Cause::Yield, self.own.ready_sampler.stamp(now));
                 self.own.queue.push(task);
             }
@@ -272,7 +286,7 @@ impl Holder<'_> {
     /// The task to run next, if the lane has one.
     #[inline]
     pub(crate) fn next_task(&mut self) -> Option<TaskRef> {
-        if (self.own.switches_since_chores >= SWITCHES_PER_CHORES || self.lane.front.chores_due.load(Relaxed))
+        if (self.switches_since_chores() >= SWITCHES_PER_CHORES || self.lane.front.chores_due.load(Relaxed))
             && let Some(preempted) = self.do_chores()
         {
             return Some(preempted);
@@ -285,13 +299,17 @@ impl Holder<'_> {
             .or_else(|| self.own.lookahead.pop(&self.own.queue))
     }
 
+    #[inline]
+    fn switches_since_chores(&self) -> u64 {
+        self.lane.front.mounts.get() - self.own.mounts_at_chores
+    }
+
     /// Lets in all that the lane's own tasks could starve. Returns a preempted task whose turn has come.
     #[inline(never)]
     fn do_chores(&mut self) -> Option<TaskRef> {
         let now = Time::now();
         self.lane.front.chores_due.store(false, Relaxed);
-        let is_fast =
-            now.nanos_since(self.own.last_chores) < u64::from(self.own.switches_since_chores) * SHORT_TASK_NANOS;
+        let is_fast = now.nanos_since(self.own.last_chores) < self.switches_since_chores() * SHORT_TASK_NANOS;
         self.note_pace(now);
         if self.is_surplus() {
             self.give_tasks_away();
@@ -345,7 +363,7 @@ impl Holder<'_> {
     }
 
     pub(crate) fn note_pace(&mut self, now: Time) {
-        (self.own.switches_since_chores, self.own.last_chores) = (0, now);
+        (self.own.mounts_at_chores, self.own.last_chores) = (self.lane.front.mounts.get(), now);
         self.own.mount_sampler.check_pace(now);
         self.own.ready_sampler.check_pace(now);
     }
