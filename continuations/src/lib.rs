@@ -26,7 +26,7 @@ mod port;
 mod stack;
 mod switch;
 
-pub use arch::{ExitFrame, PreservingFrame, prefetch};
+pub use arch::{ExitFrame, PreservingFrame, prefetch, prefetch_for_write};
 pub use fold::Pattern;
 pub use pool::{ROOMY_BYTES, StackPool, Usage};
 pub use port::{POLL, Port, REGISTER_SLOTS};

@@ -274,3 +274,10 @@ pub fn prefetch<T>(address: *const T) {
     // SAFETY: a prefetch changes nothing, and never faults.
     unsafe { std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
 }
+
+/// The same for a line that is about to be written.
+#[inline(always)]
+pub fn prefetch_for_write(address: usize) {
+    // SAFETY: as above.
+    unsafe { std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nomem, nostack, preserves_flags)) };
+}

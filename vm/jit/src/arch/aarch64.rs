@@ -10,6 +10,14 @@ use std::sync::Once;
 /// Whether the processor keeps stores in order, and loads too.
 pub const IS_STRONGLY_ORDERED: bool = false;
 
+pub fn has_rounding() -> bool {
+    true
+}
+
+pub fn has_multiply_add() -> bool {
+    true
+}
+
 /// A jump to `exit`, and the check that follows it: it takes that jump if the stack pointer, less `excess`, is below the
 /// limit.
 pub fn entry_check(excess: u32, exit: u64) -> (Vec<u8>, Vec<u8>) {

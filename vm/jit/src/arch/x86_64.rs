@@ -5,6 +5,14 @@ use std::ops::Range;
 /// Whether the processor keeps stores in order, and loads too.
 pub const IS_STRONGLY_ORDERED: bool = true;
 
+pub fn has_rounding() -> bool {
+    is_x86_feature_detected!("sse4.1")
+}
+
+pub fn has_multiply_add() -> bool {
+    is_x86_feature_detected!("avx") && is_x86_feature_detected!("fma")
+}
+
 /// A jump to `exit`, and the check that follows it: it takes that jump if the stack pointer, less `excess`, is below the
 /// limit.
 pub fn entry_check(excess: u32, exit: u64) -> (Vec<u8>, Vec<u8>) {

@@ -6,6 +6,7 @@ use weft_runtime::thread::monitor;
 use weft_runtime::{Body, Context, Continuation, object};
 
 use super::Parser;
+use crate::arch::{has_multiply_add, has_rounding};
 use crate::emit::{Edge, Path};
 use crate::graph::{
     Access, Atomic, Binary, Constancy, Facts, Leaf, OnNull, Op, Order, Place, Reason, Test, Unary, Value,
@@ -334,18 +335,4 @@ fn split_accessor(name: &str) -> Option<(&str, Kind, &str)> {
     let types = [("Reference", Reference), ("Int", Int), ("Long", Long), ("Boolean", Boolean), ("Byte", Byte)];
     let mut types = types.into_iter().chain([("Short", Short), ("Char", Char), ("Float", Float), ("Double", Double)]);
     types.find_map(|(word, kind)| name.split_once(word).map(|(verb, mode)| (verb, kind, mode)))
-}
-
-fn has_rounding() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("sse4.1");
-    #[cfg(target_arch = "aarch64")]
-    true
-}
-
-fn has_multiply_add() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx") && is_x86_feature_detected!("fma");
-    #[cfg(target_arch = "aarch64")]
-    true
 }

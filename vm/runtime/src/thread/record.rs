@@ -119,14 +119,7 @@ impl Thread {
 pub(super) fn prefetch<T>(start: *const T, bytes: usize) {
     const LINE_BYTES: usize = 64;
     for index in 0..bytes.div_ceil(LINE_BYTES) {
-        let line = start.addr() + index * LINE_BYTES;
-        // SAFETY: a prefetch never faults, and changes nothing.
-        unsafe {
-            #[cfg(target_arch = "x86_64")]
-            std::arch::asm!("prefetchw [{}]", in(reg) line, options(nomem, nostack, preserves_flags));
-            #[cfg(target_arch = "aarch64")]
-            std::arch::asm!("prfm pstl1keep, [{}]", in(reg) line, options(nomem, nostack, preserves_flags));
-        }
+        weft_continuations::prefetch_for_write(start.addr() + index * LINE_BYTES);
     }
 }
 
