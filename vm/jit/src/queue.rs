@@ -1,6 +1,7 @@
 //! The methods that wait to be compiled, and the OS thread that compiles them.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use weft_classfile::Bci;
@@ -15,6 +16,11 @@ const STACK_BYTES: usize = 16 << 20;
 /// Demand halves after this many compilations, so that a method of an earlier phase does not hold up today's.
 const HALF_LIFE: u32 = 64;
 
+/// Compiling begins once the interpreter has asked for code this often, or has waited this long. By then it has spent
+/// about as long in hot methods as compiling them takes, and a program that ends sooner is faster without.
+const FIRST_REQUESTS: u32 = 1000;
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+
 type Task = (&'static Record, Option<Bci>);
 
 pub struct Queue {
@@ -22,11 +28,28 @@ pub struct Queue {
     has_tasks: Condvar,
     /// Waits here for the thread, which a short program never starts.
     pipeline: Mutex<Option<Pipeline>>,
+    requests_to_wait_for: AtomicU32,
+    is_wanted: Condvar,
 }
 
 impl Queue {
     pub fn new(pipeline: Pipeline) -> Self {
-        Self { tasks: Mutex::default(), has_tasks: Condvar::new(), pipeline: Mutex::new(Some(pipeline)) }
+        Self {
+            tasks: Mutex::default(),
+            has_tasks: Condvar::new(),
+            pipeline: Mutex::new(Some(pipeline)),
+            requests_to_wait_for: AtomicU32::new(FIRST_REQUESTS),
+            is_wanted: Condvar::new(),
+        }
+    }
+
+    pub fn count_request(&self) {
+        let left =
+            self.requests_to_wait_for.try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
+        if left == Ok(1) {
+            let _tasks = self.tasks.lock();
+            self.is_wanted.notify_one();
+        }
     }
 
     pub fn push(&'static self, record: &'static Record, loop_entry: Option<Bci>) {
@@ -53,6 +76,8 @@ impl Queue {
     }
 
     fn serve(&self, mut pipeline: Pipeline) {
+        let is_early = |_: &mut _| self.requests_to_wait_for.load(Ordering::Relaxed) > 0;
+        self.is_wanted.wait_while_for(&mut self.tasks.lock(), is_early, FIRST_WAIT);
         let cx = Context::attach(Thread::allocate())
             .unwrap_or_else(|error| fatal(format_args!("the compiler cannot start: {error}")));
         loop {

@@ -206,6 +206,9 @@ impl Jit {
     /// Has a method or a loop compiled, unless something of that method is already waiting.
     fn request(&'static self, record: &'static Record, loop_entry: Option<Bci>) {
         record.method.set_countdown(PATIENCE);
+        if let Self::Background(queue) = self {
+            queue.count_request();
+        }
         if std::mem::replace(&mut record.history.lock().is_queued, true) {
             record.demand.fetch_add(DEMAND_STEP, Ordering::Relaxed);
             return;
