@@ -35,6 +35,19 @@ impl Spaces {
     }
 }
 
+/// Few programs fill the first chunk of the fixed space, and MMTk begins at both its ends, which takes two huge pages.
+///
+/// # Safety
+/// `first` is the only object in its chunk, and is still all zeroes.
+pub(super) unsafe fn use_small_pages_around(first: Ref) {
+    let start = first.address() / BYTES_IN_CHUNK * BYTES_IN_CHUNK;
+    // SAFETY: the caller's promise.
+    unsafe {
+        libc::madvise(ptr::with_exposed_provenance_mut(start), BYTES_IN_CHUNK, libc::MADV_NOHUGEPAGE);
+        discard(start..start + BYTES_IN_CHUNK);
+    }
+}
+
 /// The run of chunks that the nursery or the mature space has mapped for objects. A free list may come before it.
 pub(super) fn mapped(space: &Range<usize>) -> Range<usize> {
     // SAFETY: the address is only looked up.

@@ -20,10 +20,10 @@ use mmtk::util::options::{GCTriggerSelector, NurserySize, PlanSelector};
 use mmtk::util::{Address, OpaquePointer, VMMutatorThread, VMThread};
 use mmtk::vm::ObjectModel;
 use mmtk::{AllocationSemantics, MMTK, MMTKBuilder, memory_manager};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, Once};
 
 use super::trace::Trace;
-use super::{Weft, from_mmtk, to_mmtk};
+use super::{Weft, footprint, from_mmtk, to_mmtk};
 use crate::bits::ObjectBits;
 use crate::{Collection, OBJECT_ALIGNMENT, Ref};
 
@@ -143,7 +143,12 @@ impl Spaces {
     }
 
     pub fn allocate_fixed(&self, size: usize) -> Option<Ref> {
-        self.fixed_allocator.lock().object(size, AllocationSemantics::NonMoving)
+        static FIRST: Once = Once::new();
+        let mut allocator = self.fixed_allocator.lock();
+        let object = allocator.object(size, AllocationSemantics::NonMoving)?;
+        // SAFETY: the lock keeps a second object out, and MMTk's bits for a fixed object lie beside the heap.
+        FIRST.call_once(|| unsafe { footprint::use_small_pages_around(object) });
+        Some(object)
     }
 
     pub(super) fn is_fixed(&self, object: Ref) -> bool {
