@@ -39,6 +39,7 @@ fn launch() -> Result<ExitCode, StartError> {
             if let Some(stream) = command.show_version {
                 print_version(stream, &jdk)?;
             }
+            weft_vm::prepare_process()?;
             if let Some(address) = &command.metrics {
                 serve(address, &jdk)?;
             }

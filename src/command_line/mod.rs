@@ -2,7 +2,7 @@
 //!
 //! - `words`: the words of the command line, with `@files` and environment variables spliced in.
 //! - `parser`: what each option means.
-//! - `values`: sizes, durations and class paths.
+//! - `values`: sizes, durations and paths.
 //! - `foreign`: HotSpot's options that weft ignores or refuses.
 
 mod foreign;
@@ -87,6 +87,7 @@ pub fn parse(
     let mut parser = Parser::default();
     // A later option overrides an earlier one, so this is the order of precedence.
     parser.class_path_variable(variable("CLASSPATH"))?;
+    parser.cache_variables(variable("XDG_CACHE_HOME"), variable("HOME"));
     for name in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "WEFT_OPTIONS"] {
         parser.options_variable(name, variable(name))?;
     }

@@ -64,6 +64,10 @@ impl Parser {
         Ok(())
     }
 
+    pub fn cache_variables(&mut self, cache: Option<OsString>, home: Option<OsString>) {
+        self.command.options.archive = values::cache_folder(cache, home).map(|folder| folder.join("weft"));
+    }
+
     /// Reads a variable that holds options. It cannot say what to run.
     pub fn options_variable(&mut self, variable: &'static str, value: Option<OsString>) -> Result<(), Error> {
         let Some(value) = value.map(text).transpose()? else { return Ok(()) };
@@ -154,7 +158,6 @@ impl Parser {
                 self.vm_option(format!("-Djdk.internal.javac.source={}", value_of(&word, words)?))?;
             }
             _ if property_of(name).is_some() => self.vm_option(format!("{name}={}", value_of(&word, words)?))?,
-            "--archive" => return Err(Error::Unsupported { option: word, feature: "class archive yet" }),
             // Programs pass their VM's arguments on to child JVMs, so weft's own are kept out of that list.
             _ => match self.weft_option(&word) {
                 Ok(true) => {}
@@ -175,6 +178,9 @@ impl Parser {
             ("--metrics", address) => self.command.metrics = Some(address.into()),
             ("--jdk", "") => return Err("the home folder of a JDK, as in --jdk=PATH"),
             ("--jdk", path) => self.command.jdk = Some(path.into()),
+            ("--archive", "") => return Err("a folder or off, as in --archive=PATH"),
+            ("--archive", "off") => options.archive = None,
+            ("--archive", path) => options.archive = Some(path.into()),
             ("--carriers", count) => self.carriers = Some(values::carriers(count)?),
             ("--max-carriers", count) => self.max_carriers = Some(values::carriers(count)?),
             ("--bind-carriers", "") => options.scheduling.bind_carriers = true,

@@ -174,7 +174,7 @@ fn errors_name_what_is_wrong() {
         ("--frobnicate Main", "unrecognized option: --frobnicate"),
         ("-javaagent:a.jar Main", "-javaagent:a.jar is not supported"),
         ("-XX:StartFlightRecording Main", "Flight Recorder"),
-        ("--archive=off Main", "--archive=off is not supported"),
+        ("--archive Main", "expected a folder or off"),
         ("-cp", "-cp needs a value"),
         ("-jar", "-jar needs a value"),
         ("--add-opens -ea Main", "--add-opens needs a value"),

@@ -1,7 +1,9 @@
 //! The values of options. A parser that fails says what it expected.
 
+use std::ffi::OsString;
 use std::fs;
 use std::num::NonZeroUsize;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,6 +15,15 @@ fn number_and_unit(text: &str) -> (&str, &str) {
     text.split_at(
         text.find(|character: char| character.is_ascii_alphabetic() || character == 'µ').unwrap_or(text.len()),
     )
+}
+
+/// The user's cache folder. Under `sudo` the variables may name another user's, which must not get files of root's.
+pub fn cache_folder(cache: Option<OsString>, home: Option<OsString>) -> Option<PathBuf> {
+    let absolute = |path: Option<OsString>| path.map(PathBuf::from).filter(|path| path.is_absolute());
+    let folder = absolute(cache).or_else(|| Some(absolute(home).filter(|home| home.is_dir())?.join(".cache")))?;
+    let owner = folder.ancestors().find_map(|folder| folder.metadata().ok())?.uid();
+    let user = fs::metadata("/proc/self").ok()?.uid();
+    (owner == user || user != 0).then_some(folder)
 }
 
 pub fn bytes(text: &str) -> Parsed<usize> {

@@ -3,6 +3,7 @@
 //! - `programs`: the programs in `tests/programs` print what they print on HotSpot.
 //! - `machine_code`: the barriers in compiled code.
 //! - `launcher`: ways to start a program, and bad input.
+//! - `archive`: the archive of ROM classes, and its faults.
 //! - `process`: signals, child processes, standard streams, and running out of things.
 //! - `server`: a server under load, and its endpoints.
 //! - `diagnosis`: what the endpoints tell of known pins, waits and deadlocks.
@@ -13,6 +14,7 @@
 //! `WEFT_UNDER_TEST` names another executable to test, such as a release build, and `WEFT_TEST_SECONDS` gives a slow
 //! one more time. A filter may be several, with commas between.
 
+mod archive;
 mod diagnosis;
 mod launcher;
 mod machine_code;
@@ -31,6 +33,7 @@ use libtest_mimic::{Arguments, Trial};
 fn main() -> ExitCode {
     let mut trials: Vec<Trial> = [
         launcher::trials(),
+        archive::trials(),
         process::trials(),
         programs::trials(),
         machine_code::trials(),

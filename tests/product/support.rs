@@ -74,7 +74,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 /// A command in a clean environment, whose child is the program itself.
 pub fn endless_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.stdin(Stdio::null()).env("LC_ALL", "C.UTF-8");
+    command.stdin(Stdio::null()).env("LC_ALL", "C.UTF-8").env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     for variable in OPTION_VARIABLES {
         command.env_remove(variable);
     }

@@ -11,7 +11,7 @@ mod inspect;
 mod launch;
 
 use std::process::ExitCode;
-use std::{panic, thread};
+use std::{hint, panic, thread};
 
 use weft_natives::threads;
 use weft_runtime::{Context, Vm, known_method};
@@ -25,13 +25,17 @@ pub use weft_runtime::options::{
 /// For Rust and C alone: Java's frames lie on movable stacks.
 const MAIN_OS_STACK_BYTES: usize = 16 << 20;
 
-/// Boots the VM and runs the program. It returns the status that the process should end with, unless the program ends
-/// the process itself. Daemon threads are still running then.
-pub fn run(options: Options) -> Result<ExitCode, StartError> {
+/// It comes before [`run`], and before any other thread starts, after which it would take milliseconds.
+pub fn prepare_process() -> Result<(), StartError> {
     abort_on_panic();
     check_address_space()?;
     weft_natives::prepare_process();
-    weft_runtime::scheduler::Scheduler::prepare_process()?;
+    Ok(weft_runtime::scheduler::Scheduler::prepare_process()?)
+}
+
+/// Boots the VM and runs the program. It returns the status that the process should end with, unless the program ends
+/// the process itself. Daemon threads are still running then.
+pub fn run(options: Options) -> Result<ExitCode, StartError> {
     // The process's first thread has whatever stack `ulimit` gave it.
     let main = thread::Builder::new()
         .name("main".into())
@@ -65,11 +69,22 @@ fn check_address_space() -> Result<(), StartError> {
     Ok(())
 }
 
+/// glibc grows a thread's arena by a system call for each page, and keeps what it has once had. Blocks that are just too
+/// small for mappings of their own get there in few steps.
+fn widen_malloc_arena() {
+    const BLOCK_BYTES: usize = 120 << 10;
+    const BOOT_BYTES: usize = 12 << 20;
+    let blocks = (0..BOOT_BYTES / BLOCK_BYTES).map(|_| Vec::<u8>::with_capacity(BLOCK_BYTES));
+    hint::black_box(blocks.collect::<Vec<_>>());
+}
+
 fn run_main_thread(options: Options) -> Result<ExitCode, StartError> {
+    widen_malloc_arena();
     let compiler = (options.execution != Execution::Interpreted).then(|| weft_jit::compiler(&options)).transpose()?;
     let cx = Vm::start(options, weft_interpreter::interpret, compiler, weft_natives::NATIVES)?;
     inspect::begin()?;
     let status = if boot::boot(cx)? { run_program(cx) } else { ExitCode::FAILURE };
+    weft_runtime::class::archive::save(cx);
     // A daemon thread may want a collection before the process has ended.
     cx.stop_running();
     Ok(status)

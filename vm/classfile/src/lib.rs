@@ -10,9 +10,11 @@
 //! | `source` | class files from the JDK's image, folders and jars |
 //! | `analysis` | basic blocks, liveness, which slots hold references, and where a null came from |
 //! | `verify` | the verifier |
+//! | `archive` | ROM classes and verification results that an earlier run left, mapped read-only |
 //! | `reader` | a cursor over big-endian bytes |
 
 mod analysis;
+pub mod archive;
 mod bytecode;
 mod descriptor;
 mod parse;
@@ -33,7 +35,8 @@ pub use descriptor::{FieldType, Kind, MethodDescriptor, Parameters};
 pub use parse::{FormatError, ParseOptions};
 pub use rom::{
     AccessFlags, BootstrapMethod, Code, Constant, DynamicRef, EnclosingMethod, ExceptionHandler, Hints, InnerClass,
-    LocalVariable, MemberRef, MethodParameter, RecordComponent, ReferenceKind, RomClass, RomField, RomMethod, Version,
+    LocalVariable, MemberRef, MethodParameter, Part, RecordComponent, ReferenceKind, RomClass, RomField, RomMethod,
+    Version,
 };
 pub use source::{FoundClass, ImageClass, ImageError, RuntimeImage, SearchPath};
 pub use symbol::{Symbol, decode_modified_utf8, encode_modified_utf8};

@@ -5,7 +5,6 @@ use std::ffi::CStr;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::ptr::NonNull;
-use std::sync::LazyLock;
 
 use hashbrown::HashTable;
 use parking_lot::{Mutex, MutexGuard};
@@ -68,11 +67,29 @@ impl Symbol {
 
     #[inline]
     fn bytes_with_nul(self) -> &'static [u8] {
-        // SAFETY: `SymbolTable::store` wrote a length, that many bytes and a zero here, in leaked memory.
+        // SAFETY: a record begins with its length.
+        unsafe { self.record().get_unchecked(LENGTH_BYTES..) }
+    }
+
+    #[inline]
+    pub(crate) fn record(self) -> &'static [u8] {
+        // SAFETY: `SymbolTable::store` wrote a length, that many bytes and a zero. They lie in leaked memory, or were copied
+        // to the archive.
         unsafe {
             let length = self.0.cast::<u32>().read_unaligned() as usize;
-            std::slice::from_raw_parts(self.0.add(LENGTH_BYTES).as_ptr(), length + 1)
+            std::slice::from_raw_parts(self.0.as_ptr(), LENGTH_BYTES + length + 1)
         }
+    }
+
+    /// # Safety
+    ///
+    /// The symbol is not used until an archive with a [record](Symbol::record) there has been adopted.
+    pub(crate) unsafe fn archived(record: NonNull<u8>) -> Symbol {
+        Symbol(record)
+    }
+
+    pub(crate) fn address(self) -> usize {
+        self.0.addr().get()
     }
 
     /// The text, with U+FFFD in place of unpaired surrogates.
@@ -160,22 +177,47 @@ impl PartialEq<&str> for Symbol {
     }
 }
 
+/// The slots of an archive's index in which a text may be, in order.
+pub(crate) fn probe(bytes: &[u8], slots: usize) -> impl Iterator<Item = usize> + use<> {
+    probe_from(FxBuildHasher.hash_one(bytes), slots)
+}
+
+fn probe_from(hash: u64, slots: usize) -> impl Iterator<Item = usize> {
+    let first = (hash as usize).checked_rem(slots).unwrap_or(0);
+    (first..slots).chain(0..first)
+}
+
 /// All symbols. The parser holds the lock for a whole constant pool.
 pub(crate) struct SymbolTable {
+    /// Those of the archive, each in the first free slot that [`probe`] gives.
+    archived: &'static [Option<Symbol>],
     symbols: HashTable<Symbol>,
     unused: Option<&'static mut [u8]>,
 }
 
 impl SymbolTable {
     pub(crate) fn lock() -> MutexGuard<'static, SymbolTable> {
-        static TABLE: LazyLock<Mutex<SymbolTable>> =
-            LazyLock::new(|| Mutex::new(SymbolTable { symbols: HashTable::with_capacity(BOOT_SYMBOLS), unused: None }));
+        static TABLE: Mutex<SymbolTable> =
+            Mutex::new(SymbolTable { archived: &[], symbols: HashTable::new(), unused: None });
         TABLE.lock()
+    }
+
+    /// Takes the archive's symbols. It is too late once there is any other, which might have the same text.
+    pub(crate) fn adopt(&mut self, index: &'static [Option<Symbol>]) -> bool {
+        let is_in_time = self.archived.is_empty() && self.symbols.is_empty();
+        if is_in_time {
+            self.archived = index;
+        }
+        is_in_time
     }
 
     pub(crate) fn intern(&mut self, bytes: &[u8]) -> Symbol {
         let hash = FxBuildHasher.hash_one(bytes);
         self.find(hash, bytes).unwrap_or_else(|| {
+            if self.symbols.is_empty() {
+                let expected = if self.archived.is_empty() { BOOT_SYMBOLS } else { BOOT_SYMBOLS / 16 };
+                self.symbols = HashTable::with_capacity(expected);
+            }
             let symbol = self.store(bytes);
             self.symbols.insert_unique(hash, symbol, |symbol| FxBuildHasher.hash_one(symbol.bytes()));
             symbol
@@ -183,7 +225,9 @@ impl SymbolTable {
     }
 
     fn find(&self, hash: u64, bytes: &[u8]) -> Option<Symbol> {
-        self.symbols.find(hash, |symbol| symbol.bytes() == bytes).copied()
+        let is_it = |symbol: &Symbol| symbol.bytes() == bytes;
+        let mut archived = probe_from(hash, self.archived.len()).map_while(|slot| self.archived[slot]);
+        archived.find(is_it).or_else(|| self.symbols.find(hash, is_it).copied())
     }
 
     fn store(&mut self, bytes: &[u8]) -> Symbol {

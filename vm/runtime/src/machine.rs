@@ -1,12 +1,13 @@
 //! The one VM of the process, and the table through which it reaches the crates above.
 
-use std::fmt;
 use std::sync::OnceLock;
+use std::{fmt, thread};
 
 use weft_classfile::{Bci, Symbol};
 use weft_heap::Heap;
 use weft_scheduler::Wait;
 
+use crate::class::archive;
 use crate::class::boot_path::BootPath;
 use crate::execution::Routine;
 use crate::execution::native::Replacement;
@@ -114,7 +115,6 @@ impl Vm {
         natives: Natives,
     ) -> Result<&'static mut Context, StartError> {
         crate::thread::start_scheduler(&options.scheduling)?;
-        let boot_path = BootPath::open(&options)?;
         let memory = options.memory;
         let sizes = weft_heap::Options {
             max_bytes: memory.max_heap_bytes,
@@ -122,7 +122,12 @@ impl Vm {
             initial_bytes: memory.initial_heap_bytes,
             ..Default::default()
         };
-        let heap = Heap::init(sizes, &roots::Runtime)?;
+        // Each takes some milliseconds.
+        let heap = thread::scope(|scope| {
+            let _runs_without = thread::Builder::new().spawn_scoped(scope, || archive::open(&options));
+            Heap::init(sizes, &roots::Runtime)
+        })?;
+        let boot_path = BootPath::open(&options)?;
         let compiler = compiler.filter(|_| options.execution != Execution::Interpreted);
         VM.set(Vm { options, heap, interpret, compiler, natives, boot_path }).map_err(|_| "a process has one VM")?;
 

@@ -26,6 +26,8 @@ pub struct Options {
     pub boot_class_path: Vec<PathBuf>,
     /// `--patch-module`: for each module, folders and jars that are searched before it.
     pub patched_modules: BTreeMap<String, Vec<PathBuf>>,
+    /// `--archive`: the folder for archives of ROM classes.
+    pub archive: Option<PathBuf>,
     pub assertions: Assertions,
     /// `--enable-preview`.
     pub preview: bool,

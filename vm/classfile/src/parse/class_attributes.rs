@@ -49,7 +49,7 @@ impl<'a> Parser<'a> {
             !self.since(java::V5) || self.duplicate(class.inner_classes.iter()).is_none(),
             "Duplicate entry in InnerClasses attribute in class file"
         );
-        for entry in &self.pool.0 {
+        for entry in self.pool.0.iter() {
             if let Entry::Dynamic(index, _) | Entry::InvokeDynamic(index, _) = *entry {
                 let exists = usize::from(index) < class.bootstrap_methods.len();
                 ensure!(self, exists, "Missing bootstrap method {index} in class file");

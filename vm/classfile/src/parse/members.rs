@@ -3,19 +3,19 @@
 use super::attributes::{Attribute, Outcome};
 use super::{Parser, Result, ensure};
 use crate::reader::Reader;
-use crate::rom::{Entry, MethodMetadata};
+use crate::rom::{Entry, MethodMetadata, Part};
 use crate::{AccessFlags, MethodParameter, RomField, RomMethod, Symbol};
 
 const MAX_ARGUMENT_SLOTS: usize = 255;
 
 impl<'a> Parser<'a> {
-    pub(super) fn fields(&self, input: &mut Reader<'a>) -> Result<Box<[RomField]>> {
+    pub(super) fn fields(&self, input: &mut Reader<'a>) -> Result<Part<[RomField]>> {
         let fields = self.table(input, |input| self.field(input))?;
         self.check_distinct("field", fields.iter().map(|field| (field.name, field.descriptor)))?;
         Ok(fields)
     }
 
-    pub(super) fn methods(&self, input: &mut Reader<'a>) -> Result<Box<[RomMethod]>> {
+    pub(super) fn methods(&self, input: &mut Reader<'a>) -> Result<Part<[RomMethod]>> {
         let methods = self.table(input, |input| self.method(input))?;
         self.check_distinct("method", methods.iter().map(|method| (method.name, method.descriptor)))?;
         Ok(methods)
@@ -65,7 +65,7 @@ impl<'a> Parser<'a> {
         );
 
         let mut code = None;
-        let mut rare: Option<Box<MethodMetadata>> = None;
+        let mut rare: Option<Part<MethodMetadata>> = None;
         let (metadata, synthetic) = self.attributes_with_metadata(input, |attribute, body| {
             match attribute {
                 Attribute::Code => code = Some(self.code(body)?),

@@ -11,17 +11,18 @@ mod flags;
 mod members;
 mod names;
 
-use std::borrow::Cow;
 use std::fmt::Arguments;
 use std::hash::Hash;
 
 use rustc_hash::FxHashSet;
 
+use crate::archive::Source;
 use crate::reader::{Reader, Truncated};
-use crate::rom::{ConstantPool, Span};
+use crate::rom::{ConstantPool, Part, Span};
 use crate::{AccessFlags, RomClass, Symbol, Version, symbol};
 
-#[derive(Clone, Copy, Debug, Default)]
+/// All that parsing depends on, besides the bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ParseOptions {
     /// The class is the JDK's: its VM annotations count, and the costlier checks are skipped.
     pub trusted: bool,
@@ -72,21 +73,19 @@ pub(crate) mod java {
 const MAGIC: u32 = 0xcafe_babe;
 const PREVIEW_MINOR: u16 = u16::MAX;
 
-impl RomClass {
-    /// Parses a class file, which the class keeps: pass a `Vec<u8>`, or a `&'static [u8]` to copy nothing.
-    pub fn parse(bytes: impl Into<Cow<'static, [u8]>>, options: ParseOptions) -> Result<RomClass> {
-        let bytes = bytes.into();
-        let parser = Parser {
-            file: &bytes,
-            options,
-            name: options.expected_name.unwrap_or(symbol!("<Unknown>")),
-            version: Version { major: 0, minor: 0 },
-            flags: AccessFlags::empty(),
-            pool: ConstantPool(Box::default()),
-        };
-        let class = parser.class()?;
-        Ok(RomClass { bytes, ..class })
-    }
+/// # Safety
+///
+/// The class points into the source's bytes, and is not used once they are freed.
+pub(crate) unsafe fn parse(source: &Source) -> Result<RomClass> {
+    let parser = Parser {
+        file: &source.bytes,
+        options: source.options,
+        name: source.options.expected_name.unwrap_or(symbol!("<Unknown>")),
+        version: Version { major: 0, minor: 0 },
+        flags: AccessFlags::empty(),
+        pool: ConstantPool(Part::default()),
+    };
+    parser.class()
 }
 
 /// What is known of the class so far.
@@ -137,8 +136,8 @@ impl<'a> Parser<'a> {
         let (attributes, synthetic) = self.class_attributes(input)?;
         ensure!(self, input.rest().is_empty(), "Extra bytes at the end of class file");
 
-        let Parser { version, flags, name, pool, .. } = self;
-        let (flags, bytes) = (flags | synthetic, Cow::default());
+        let (flags, bytes) = (self.flags | synthetic, self.span(self.file));
+        let Parser { version, name, pool, .. } = self;
         Ok(RomClass {
             version,
             flags,
@@ -151,6 +150,7 @@ impl<'a> Parser<'a> {
             methods,
             attributes,
             bytes,
+            source: None,
         })
     }
 
@@ -252,7 +252,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads a count, and then that many items.
-    fn table<T>(&self, input: &mut Reader<'a>, mut item: impl FnMut(&mut Reader<'a>) -> Result<T>) -> Result<Box<[T]>> {
+    fn table<T>(
+        &self,
+        input: &mut Reader<'a>,
+        mut item: impl FnMut(&mut Reader<'a>) -> Result<T>,
+    ) -> Result<Part<[T]>> {
         let count = usize::from(input.u16()?);
         let mut items = Vec::with_capacity(count.min(input.rest().len()));
         for _ in 0..count {
@@ -268,8 +272,7 @@ impl<'a> Parser<'a> {
     }
 
     fn span(&self, bytes: &'a [u8]) -> Span {
-        // SAFETY: `'a` borrows the class file, which `RomClass::parse` moves, without moving its contents, into
-        // the class that holds the span.
+        // SAFETY: `'a` borrows the class file, which the caller of `parse` keeps for as long as the class.
         unsafe { Span::new(bytes) }
     }
 }

@@ -1,5 +1,6 @@
 //! The constant pool.
 
+use super::Part;
 use crate::Symbol;
 
 /// A constant, with the names that it refers to looked up.
@@ -106,7 +107,7 @@ pub(crate) enum Entry {
     InvokeDynamic(u16, u16),
 }
 
-pub(crate) struct ConstantPool(pub(crate) Box<[Entry]>);
+pub(crate) struct ConstantPool(pub(crate) Part<[Entry]>);
 
 impl ConstantPool {
     #[inline]

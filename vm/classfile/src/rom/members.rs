@@ -1,6 +1,6 @@
 //! Fields, methods and record components.
 
-use super::{AccessFlags, Code, Hints, Span};
+use super::{AccessFlags, Code, Hints, Part, Span};
 use crate::{Kind, Symbol};
 
 /// The attributes that classes and all their members may have.
@@ -9,7 +9,7 @@ pub(crate) struct Metadata {
     pub(crate) hints: Hints,
     pub(crate) signature: Option<Symbol>,
     /// Out of line, since most members have none.
-    pub(crate) annotations: Option<Box<Annotations>>,
+    pub(crate) annotations: Option<Part<Annotations>>,
 }
 
 #[derive(Default)]
@@ -100,8 +100,8 @@ pub struct MethodParameter {
 /// The attributes that few methods have.
 #[derive(Default)]
 pub(crate) struct MethodMetadata {
-    pub(crate) exceptions: Box<[u16]>,
-    pub(crate) parameters: Option<Box<[MethodParameter]>>,
+    pub(crate) exceptions: Part<[u16]>,
+    pub(crate) parameters: Option<Part<[MethodParameter]>>,
     pub(crate) parameter_annotations: Option<Span>,
     pub(crate) annotation_default: Option<Span>,
 }
@@ -112,7 +112,7 @@ pub struct RomMethod {
     pub(crate) flags: AccessFlags,
     pub(crate) code: Option<Code>,
     pub(crate) metadata: Metadata,
-    pub(crate) rare: Option<Box<MethodMetadata>>,
+    pub(crate) rare: Option<Part<MethodMetadata>>,
 }
 
 impl RomMethod {

@@ -4,20 +4,23 @@ mod code;
 mod constants;
 mod flags;
 mod members;
+mod part;
 mod span;
 
-use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 pub(crate) use code::rows;
 pub use code::{Code, ExceptionHandler, LocalVariable};
 pub use constants::{Constant, DynamicRef, MemberRef, ReferenceKind};
 pub(crate) use constants::{ConstantPool, Entry};
 pub use flags::{AccessFlags, Hints};
-pub(crate) use members::{Metadata, MethodMetadata};
+pub(crate) use members::{Annotations, Metadata, MethodMetadata};
 pub use members::{MethodParameter, RecordComponent, RomField, RomMethod};
+pub use part::Part;
 pub(crate) use span::Span;
 
+use crate::archive::Source;
 use crate::{FormatError, Symbol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,12 +29,12 @@ pub struct Version {
     pub minor: u16,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct BootstrapMethod {
     /// The index of a `MethodHandle` constant.
     pub method_handle: u16,
     /// The indices of loadable constants.
-    pub arguments: Box<[u16]>,
+    pub arguments: Part<[u16]>,
 }
 
 /// An entry of `InnerClasses`. The indices are those of `Class` constants.
@@ -57,32 +60,34 @@ pub struct RomClass {
     pub(crate) name: Symbol,
     pub(crate) this_class_index: u16,
     pub(crate) super_name: Option<Symbol>,
-    pub(crate) interfaces: Box<[Symbol]>,
+    pub(crate) interfaces: Part<[Symbol]>,
     pub(crate) pool: ConstantPool,
-    pub(crate) fields: Box<[RomField]>,
-    pub(crate) methods: Box<[RomMethod]>,
+    pub(crate) fields: Part<[RomField]>,
+    pub(crate) methods: Part<[RomMethod]>,
     pub(crate) attributes: ClassAttributes,
     /// What every [`Span`] in the class points into.
-    pub(crate) bytes: Cow<'static, [u8]>,
+    pub(crate) bytes: Span,
+    /// Keeps those bytes alive. The archive's own copy of a class has none.
+    pub(crate) source: Option<Arc<Source>>,
 }
 
 #[derive(Default)]
 pub(crate) struct ClassAttributes {
     pub(crate) metadata: Metadata,
     pub(crate) source_file: Option<Symbol>,
-    pub(crate) bootstrap_methods: Box<[BootstrapMethod]>,
-    pub(crate) inner_classes: Box<[InnerClass]>,
+    pub(crate) bootstrap_methods: Part<[BootstrapMethod]>,
+    pub(crate) inner_classes: Part<[InnerClass]>,
     pub(crate) enclosing_method: Option<EnclosingMethod>,
     pub(crate) nest_host: Option<u16>,
-    pub(crate) nest_members: Box<[u16]>,
-    pub(crate) permitted_subclasses: Option<Box<[u16]>>,
-    pub(crate) record_components: Option<Box<[RecordComponent]>>,
+    pub(crate) nest_members: Part<[u16]>,
+    pub(crate) permitted_subclasses: Option<Part<[u16]>>,
+    pub(crate) record_components: Option<Part<[RecordComponent]>>,
 }
 
 impl RomClass {
     /// The class file that it was parsed from.
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+        self.bytes.get()
     }
 
     pub fn version(&self) -> Version {

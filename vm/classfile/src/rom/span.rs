@@ -18,6 +18,13 @@ impl Span {
         Span(NonNull::from(bytes))
     }
 
+    /// # Safety
+    ///
+    /// The span is not used until an archive is mapped at `bytes`.
+    pub(crate) unsafe fn archived(bytes: NonNull<[u8]>) -> Span {
+        Span(bytes)
+    }
+
     #[inline]
     pub(crate) fn get(&self) -> &[u8] {
         // SAFETY: promised by the caller of `new`.

@@ -7,7 +7,7 @@ use super::transfer::{BAD_OPERAND, Transfer};
 use super::types::{Frame, Type};
 use super::{Hierarchy, Outcome};
 use crate::parse::java;
-use crate::{AccessFlags, Constant, Instruction, InvokeKind, Kind, MemberRef, RomClass, Symbol, symbol};
+use crate::{Constant, Instruction, InvokeKind, Kind, MemberRef, Symbol, symbol};
 
 /// The offset of the `count` operand in `invokeinterface`.
 const COUNT_OFFSET: usize = 3;
@@ -17,12 +17,6 @@ pub(super) struct Field {
     member: MemberRef,
     holder: Symbol,
     pub(super) value: Type,
-}
-
-impl Field {
-    fn flags_in(&self, class: &RomClass) -> Option<AccessFlags> {
-        class.find_field(self.member.name, self.member.descriptor).map(|found| found.flags())
-    }
 }
 
 impl<H: Hierarchy> Transfer<'_, '_, H> {
@@ -42,7 +36,8 @@ impl<H: Hierarchy> Transfer<'_, '_, H> {
     pub(super) fn put_field(&mut self, frame: &mut Frame, field: Field) -> Outcome<(), H> {
         self.pop(frame, field.value)?;
         // A constructor may set its class's own fields before it calls `super()`.
-        let is_own = || field.holder == self.types.own_name && field.flags_in(self.types.class).is_some();
+        let MemberRef { name, descriptor, .. } = field.member;
+        let is_own = || field.holder == self.types.own_name && self.types.class.find_field(name, descriptor).is_some();
         match frame.stack.pop_if(|owner| *owner == Type::UninitializedThis && is_own()) {
             Some(_) => Ok(()),
             None => self.pop_owner(frame, &field),
@@ -51,7 +46,7 @@ impl<H: Hierarchy> Transfer<'_, '_, H> {
 
     fn pop_owner(&mut self, frame: &mut Frame, field: &Field) -> Outcome<(), H> {
         let owner = self.pop(frame, Type::Named(field.holder))?;
-        if owner != self.own_type() && self.types.is_protected(field.holder, |class| field.flags_in(class)) {
+        if owner != self.own_type() && self.types.is_protected(field.holder, field.member)? {
             self.check_protected_receiver(owner)?;
         }
         Ok(())
@@ -98,7 +93,7 @@ impl<H: Hierarchy> Transfer<'_, '_, H> {
                 let receiver = self.pop(frame, Type::Named(holder))?;
                 // An array's `clone` is public, though it is found in `Object`.
                 let clones_array = holder == object() && receiver.component().is_some() && method.name == "clone";
-                if receiver != self.own_type() && !clones_array && self.is_protected_method(holder, method) {
+                if receiver != self.own_type() && !clones_array && self.types.is_protected(holder, method)? {
                     self.check_protected_receiver(receiver)?;
                 }
             }
@@ -129,7 +124,8 @@ impl<H: Hierarchy> Transfer<'_, '_, H> {
                     return Err(self.reject("Expecting new instruction"));
                 };
                 self.require(self.class_name(index)? == holder, "Call to wrong <init> method")?;
-                self.require(!self.is_protected_method(holder, constructor), "Bad access to protected <init> method")?;
+                let is_protected = self.types.is_protected(holder, constructor)?;
+                self.require(!is_protected, "Bad access to protected <init> method")?;
                 Type::Named(holder)
             }
             _ => return Err(self.mismatch(BAD_OPERAND, receiver, "an uninitialized object")),
@@ -152,11 +148,6 @@ impl<H: Hierarchy> Transfer<'_, '_, H> {
             !method.is_interface,
             "Bad invokespecial instruction: interface method reference is in an indirect superinterface.",
         )
-    }
-
-    fn is_protected_method(&self, holder: Symbol, method: MemberRef) -> bool {
-        self.types
-            .is_protected(holder, |class| class.find_method(method.name, method.descriptor).map(|found| found.flags()))
     }
 
     fn check_protected_receiver(&mut self, receiver: Type) -> Outcome<(), H> {

@@ -12,7 +12,9 @@ mod transfer;
 mod types;
 
 use self::subtyping::Subtyping;
+pub(crate) use self::subtyping::{Answer, Fact, Question};
 use self::transfer::Transfer;
+use crate::archive::Source;
 use crate::parse::java;
 use crate::{CodeError, ControlFlow, RomClass, RomMethod, Symbol};
 
@@ -70,15 +72,30 @@ type Outcome<T, H> = Result<T, Failure<<H as Hierarchy>::Error>>;
 
 /// Checks the code of every method. Classes are loaded only where an assignment between two names is in doubt.
 pub fn verify<H: Hierarchy>(class: &RomClass, hierarchy: &mut H) -> Result<(), VerifyError<H::Error>> {
+    let source = class.source.as_deref().filter(|_| !hierarchy.is_hidden());
     let mut subtyping = Subtyping::new(class, hierarchy);
-    let major = class.version().major;
+    // With the same answers, the verifier would ask the same questions in the same order, and accept the class again.
+    if let Some(facts) = source.and_then(Source::archived_facts)
+        && subtyping.confirm(facts).map_err(VerifyError::Load)?
+    {
+        return Ok(());
+    }
+    all_methods(&mut subtyping)?;
+    if let Some(source) = source {
+        source.note_facts(subtyping.facts);
+    }
+    Ok(())
+}
+
+fn all_methods<H: Hierarchy>(subtyping: &mut Subtyping<'_, H>) -> Result<(), VerifyError<H::Error>> {
+    let major = subtyping.class.version().major;
     if major >= java::V6 {
-        match each_method(&mut subtyping, checking::check) {
+        match each_method(subtyping, checking::check) {
             Err(VerifyError::Rejected(_) | VerifyError::ClassFormat(_)) if major == java::V6 => {}
             outcome => return outcome,
         }
     }
-    each_method(&mut subtyping, inference::infer)
+    each_method(subtyping, inference::infer)
 }
 
 fn each_method<H: Hierarchy>(

@@ -1,5 +1,6 @@
 //! Tests against the JDK in `JAVA_HOME`, and against class files made by hand.
 
+mod archive;
 mod assembler;
 mod cost;
 mod damage;

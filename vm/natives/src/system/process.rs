@@ -93,6 +93,7 @@ fn free_memory(_: &mut Context) -> i64 {
 }
 
 fn halt(cx: &mut Context, status: i32) {
+    weft_runtime::class::archive::save(cx);
     // Native libraries' exit handlers may call Java, or wait for a thread that does.
     cx.stopped(|| std::process::exit(status))
 }

@@ -5,6 +5,7 @@
 //! | `method`, `field` | a class's members |
 //! | `loader`, `module` | who defines a class, and who may see it |
 //! | `boot_path` | where the boot loader finds class files |
+//! | `archive` | which archive of ROM classes a run uses, and when it is written |
 //! | `load_class` | asking a `ClassLoader` for a class |
 //! | `define` | a ROM class, an array type or a primitive type to a [`Class`] |
 //! | `supertypes` | whether a new class may have its supertypes |
@@ -18,6 +19,7 @@
 //! | `link`, `init` | verification and initialisation |
 
 pub mod access;
+pub mod archive;
 pub mod boot_path;
 mod constraints;
 pub mod define;

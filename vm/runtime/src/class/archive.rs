@@ -1,0 +1,23 @@
+//! Which archive of ROM classes a run uses, and when it is written. It is a cache, so its failures go unreported.
+
+use std::{env, path};
+
+use weft_classfile::archive;
+
+use crate::Context;
+use crate::options::Options;
+
+/// It must come before the first symbol.
+pub(crate) fn open(options: &Options) {
+    let Some(folder) = &options.archive else { return };
+    let search_paths = ["java.class.path", "jdk.module.path"].into_iter().filter_map(|key| options.properties.get(key));
+    let entries: Vec<_> = search_paths.flat_map(env::split_paths).map(|entry| path::absolute(entry).ok()).collect();
+    let _ = archive::open(folder, (&options.jdk, &options.main.name, entries));
+}
+
+/// For the end of a run. Daemon threads get no more time than they would have had without it.
+pub fn save(cx: &mut Context) {
+    if archive::is_outdated() {
+        let _ = cx.with_world_stopped(|_| archive::save());
+    }
+}
