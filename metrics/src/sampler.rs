@@ -6,7 +6,7 @@
 use crate::Time;
 
 /// A prime, so that samples do not fall in step with a program's own cycles.
-const PERIOD: u32 = 251;
+const PERIOD: u32 = 1021;
 const FAST_NANOS_PER_EVENT: u64 = 1_000;
 
 /// When something happened and how many such events it stands for, or nothing, in one word.

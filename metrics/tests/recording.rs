@@ -53,12 +53,12 @@ fn only_a_fast_carrier_samples_and_its_weights_add_up() {
         let timed = stamps.filter(|stamp| stamp.is_timed());
         timed.map(Stamp::weight).fold((0, 0), |(count, total), weight| (count + 1, total + weight))
     };
-    assert_eq!(stamps(502, 50), (502, 502));
-    assert_eq!(stamps(25_100, 50), (100, 25_100));
-    assert_eq!(stamps(25_100, 1_000), (24_850, 25_100));
-    assert_eq!(stamps(502, 50), (252, 502));
+    assert_eq!(stamps(2_042, 50), (2_042, 2_042));
+    assert_eq!(stamps(102_100, 50), (100, 102_100));
+    assert_eq!(stamps(102_100, 1_000), (101_080, 102_100));
+    assert_eq!(stamps(2_042, 50), (1_022, 2_042));
 
-    sampler.check_pace(Time::from_nanos(clock + 1_000_000));
+    sampler.check_pace(Time::from_nanos(clock + 2_000_000));
     assert_eq!(sampler.stamp(Time::now).weight(), 1);
     assert!(sampler.stamp(Time::now).is_timed());
 }
