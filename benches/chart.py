@@ -30,7 +30,7 @@ def text(x: float, y: float, words: str, anchor: str) -> str:
 
 
 def draw(rows: list[Row]) -> str:
-    right, bottom = LEFT + WIDTH + 70, TOP + ROW * len(rows)
+    right, bottom = LEFT + WIDTH + 90, TOP + ROW * len(rows)
     legend = "".join(f", {mark} {peer}" for peer, mark in PEER_MARKS.items() if any(peer in row.values for row in rows))
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {right} {bottom + 12}" width="{right}"'
