@@ -141,7 +141,8 @@ impl Header {
         before & enders == 0
     }
 
-    /// Ends the current wait, or else the next. Returns the wait's cause if the caller must now queue the task.
+    /// Ends the current wait, or else the next, unless that is a park with no deadline. Returns the wait's cause if the
+    /// caller must now queue the task.
     #[inline]
     pub(crate) fn wake(&self) -> Option<Cause> {
         let ends = |state| state & WAITING != 0 && !is_parked_untimed(state);

@@ -19,7 +19,8 @@ pub trait Task: Copy {
     unsafe fn from_header(header: &'static Header) -> Self;
 }
 
-/// What a task waits for. Any wait may end early, so the task checks its own condition again when it resumes.
+/// What a task waits for. Any wait but a park with no deadline may end early, so the task checks its own condition
+/// again when it resumes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wait {
     /// Only a wait for [`Cause::Park`] is ended by an unpark.

@@ -39,12 +39,13 @@ impl Layout {
         let name = if is_boot { rom.name().bytes() } else { b"" };
         let mut offsets = vec![0; rom.fields().len()];
         let start = superclass.map_or(HEADER_SIZE as u32, |superclass| superclass.fields_end) + 8 * hidden_words(name);
-        let is_contended = |field: &RomField| is_boot && (rom.hints() | field.hints()).contains(Hints::CONTENDED);
+        let is_contended = |field: &RomField| {
+            is_boot && !field.is_static() && (rom.hints() | field.hints()).contains(Hints::CONTENDED)
+        };
         let (mut fields_end, mut references) =
             place(rom.fields(), |it| !it.is_static() && !is_contended(it), start, &mut offsets);
-        let contended = |field: &RomField| !field.is_static() && is_contended(field);
-        if rom.fields().iter().any(contended) {
-            let (end, more) = place(rom.fields(), contended, fields_end + CACHE_LINE_BYTES, &mut offsets);
+        if rom.fields().iter().any(is_contended) {
+            let (end, more) = place(rom.fields(), is_contended, fields_end + CACHE_LINE_BYTES, &mut offsets);
             fields_end = end + CACHE_LINE_BYTES;
             references.extend(more);
         }

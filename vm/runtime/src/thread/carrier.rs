@@ -208,7 +208,7 @@ impl Mounter<'_> {
         let heat = thread.heat.get().after_mount(self.mounts);
         thread.heat.set(heat);
         let limit = if heat.streak >= Heat::HOT_STREAK { MANY_ROOMY_STACKS } else { FEW_ROOMY_STACKS };
-        let is_crowded = StackPool::usage().roomy_blocks > limit
+        let gives_up_block = StackPool::usage().roomy_blocks > limit
             || self.moves_stacks && self.cx.stack().used() <= Stack::MOST_FOLDED_BYTES;
         // A dump finds in the frames themselves which monitors and classes a thread holds or awaits.
         let may_fold = thread.innermost.get().is_none()
@@ -217,8 +217,8 @@ impl Mounter<'_> {
             && !thread.awaits_class.get();
         // With no memory for the move, the stack stays where it is.
         let _ = self.cx.change_stack(|stack, pool| match stack.size() {
-            _ if is_crowded && may_fold && patterns::fold(stack, pool, &mut self.shape) => Ok(()),
-            _ if is_crowded => stack.pack(pool),
+            _ if gives_up_block && may_fold && patterns::fold(stack, pool, &mut self.shape) => Ok(()),
+            _ if gives_up_block => stack.pack(pool),
             LARGE_STACK_BYTES.. => stack.shrink(pool),
             _ => Ok(()),
         });

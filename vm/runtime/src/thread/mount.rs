@@ -20,7 +20,7 @@ pub enum Suspension {
     #[default]
     Yield,
     Preempt,
-    /// It may end early, so the routine that waits checks its condition again.
+    /// Unless it is an untimed park it may end early, so the routine that waits checks its condition again.
     Wait(Wait),
 }
 
@@ -158,7 +158,7 @@ impl Context {
         }
     }
 
-    /// Ends the thread's wait, or else its next one. It does not collect.
+    /// Ends the thread's wait, or else its next one, unless that is an untimed park. It does not collect.
     #[inline]
     pub fn wake(&mut self, thread: &'static Thread) {
         match self.carrier() {
