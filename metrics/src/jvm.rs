@@ -15,7 +15,9 @@ pub struct JvmSeries {
     pub heap: HeapSeries,
     /// What loaded classes take.
     pub metadata_bytes: u64,
+    /// Both since the start.
     pub classes_loaded: u64,
+    pub classes_unloaded: u64,
     pub platform_threads: PlatformThreadCounts,
     pub pauses: PauseSeries,
 }

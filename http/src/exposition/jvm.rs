@@ -13,9 +13,13 @@ pub fn families(jvm: &JvmSeries, java_version: &str) -> Vec<MetricFamily> {
     let runtime = vec![pair("runtime", "weft"), pair("vendor", "weft"), pair("version", java_version)];
     let mut families = vec![
         family("jvm_runtime_info", "The VM, and the version of its class library.", [(runtime, gauge(1))]),
-        single("jvm_classes_currently_loaded", "Classes that are loaded.", gauge(jvm.classes_loaded)),
+        single(
+            "jvm_classes_currently_loaded",
+            "Classes that are loaded.",
+            gauge(jvm.classes_loaded - jvm.classes_unloaded),
+        ),
         single("jvm_classes_loaded_total", "Classes loaded since the start.", counter(jvm.classes_loaded)),
-        single("jvm_classes_unloaded_total", "Classes unloaded since the start.", counter(0)),
+        single("jvm_classes_unloaded_total", "Classes unloaded since the start.", counter(jvm.classes_unloaded)),
     ];
     families.extend(memory(jvm));
     families.extend(threads(&jvm.platform_threads));

@@ -187,6 +187,11 @@ impl Heap {
         self.collect_with(collection.into());
     }
 
+    /// Runs a full collection that clears soft references, for when something other than the heap is running out.
+    pub fn collect_as_last_resort(&self) {
+        self.collect_with(Effort::LastResort);
+    }
+
     /// Takes the list of cleared references, linked through `discovered`, or null. The calling
     /// thread is running.
     pub fn take_pending_references(&self) -> Ref {

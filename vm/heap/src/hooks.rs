@@ -65,7 +65,13 @@ pub trait Hooks: Sync {
 
     /// Reports the slots of the stack that `continuation`, already at its new address, owns. In a
     /// nursery collection an old one is scanned only if `Mutator::post_write` was called on it.
-    fn scan_continuation(&self, continuation: Ref, visit: &mut SlotVisitor<'_>);
+    fn scan_continuation(&self, collection: Collection, continuation: Ref, visit: &mut SlotVisitor<'_>);
+
+    /// In a full collection: reports the slots that the runtime keeps for a mirror or a loader.
+    fn scan_metadata(&self, owner: Ref, visit: &mut SlotVisitor<'_>);
+
+    /// In a full collection: whether a soft reference has gone unused for so long that it is to act as a weak one.
+    fn is_stale(&self, soft_reference: Ref) -> bool;
 
     /// Updates or drops the runtime's weak pointers. `forward` takes an address from before the
     /// collection and gives the object's new one, or `None` if it died. Null gives `None`. The

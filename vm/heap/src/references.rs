@@ -1,7 +1,7 @@
 //! `java.lang.ref`.
 //!
-//! A soft reference is strong unless the collection is told to clear it. With no finalizers nothing
-//! can revive an object, so all the references that a trace met are settled in one pass after it.
+//! A soft reference is strong, unless a full collection is short of memory or finds it stale. With no finalizers
+//! nothing can revive an object, so all the references that a trace met are settled in one pass after it.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};

@@ -2,7 +2,9 @@
 
 use std::mem::offset_of;
 use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::Ref;
 use crate::object::{ARRAY_ELEMENTS_OFFSET, HEADER_SIZE, OBJECT_ALIGNMENT, REFERENCE_SIZE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +20,8 @@ pub enum Kind {
     PhantomReference,
     /// An instance that owns an off-heap stack.
     Continuation,
+    /// An instance that owns classes.
+    Loader,
 }
 
 /// The subclasses of `java.lang.ref.Reference` that the collector clears.
@@ -32,7 +36,7 @@ pub enum Strength {
 ///
 /// A shape that objects are allocated with lies below 2 GiB, and neither moves nor changes while
 /// any of them lives. Sizes and offsets count from the start of the header.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 #[repr(C, align(8))]
 pub struct Shape {
     kind: Kind,
@@ -44,6 +48,8 @@ pub struct Shape {
     near_references: u64,
     /// The offsets of the strong references that lie beyond `near_references`.
     far_references: Box<[u32]>,
+    /// See [`Shape::set_anchor`].
+    anchor: AtomicU64,
 }
 
 impl Shape {
@@ -79,6 +85,7 @@ impl Shape {
             instance_size: size.try_into().expect("an instance is smaller than 4 GiB"),
             near_references,
             far_references: far_references.into(),
+            anchor: AtomicU64::new(0),
         }
     }
 
@@ -99,6 +106,11 @@ impl Shape {
     /// Scanning such an object also calls `Hooks::scan_continuation`.
     pub fn continuation(size: usize, reference_offsets: &[u32]) -> Shape {
         Shape { kind: Kind::Continuation, ..Shape::instance(size, reference_offsets) }
+    }
+
+    /// A `java.lang.ClassLoader`.
+    pub fn loader(size: usize, reference_offsets: &[u32]) -> Shape {
+        Shape { kind: Kind::Loader, ..Shape::instance(size, reference_offsets) }
     }
 
     /// A `java.lang.ref.Reference`. Whether or not `reference_offsets` lists them, the referent is
@@ -125,6 +137,18 @@ impl Shape {
         shape.near_references &= !bit(referent_offset);
         shape.near_references |= bit(discovered_offset);
         shape
+    }
+
+    /// Makes each object of this shape keep `anchor` alive, which is a fixed object. So a shape whose anchor has died has
+    /// no objects, and may be freed.
+    pub fn set_anchor(&self, anchor: Ref) {
+        self.anchor.store(anchor.to_bits(), Ordering::Relaxed);
+    }
+
+    /// The slot of the anchor, if there is one.
+    #[inline(always)]
+    pub fn anchor(&self) -> Option<*mut Ref> {
+        (self.anchor.load(Ordering::Relaxed) != 0).then(|| self.anchor.as_ptr().cast())
     }
 
     #[inline(always)]

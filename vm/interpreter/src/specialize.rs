@@ -5,8 +5,8 @@
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use weft_runtime::classfile::{Bci, Condition, Instruction, InvokeKind, Operator, Shuffle, Switch};
-use weft_runtime::execution::sites::{Cell, TypeProfile};
-use weft_runtime::memory::arena::{self, Low};
+use weft_runtime::execution::sites::Cell;
+use weft_runtime::memory::arena::Low;
 use weft_runtime::resolve::{self, CallTarget, Loaded, Refusal};
 use weft_runtime::{Class, Context, Dispatch, Exception, Global, Kind, Method, Step, class};
 
@@ -163,7 +163,7 @@ impl Site {
 
     fn profiled(&self, word: Word) -> Word {
         if self.cells[2].load(Relaxed) == 0 {
-            let profile = Low::new(arena::leak(TypeProfile::default()));
+            let profile = self.method.class.cohort.new_profile();
             let _ = self.cells[2].compare_exchange(0, profile.bits(), Release, Relaxed);
         }
         word

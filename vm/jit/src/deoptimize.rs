@@ -10,6 +10,7 @@ use weft_runtime::thread::monitor;
 use weft_runtime::{Class, Context, Global, Local, Method, Result, Slot, Step, Value, object};
 
 use crate::history::Guess;
+use crate::reclaim::Lease;
 use crate::tiering::Version;
 use crate::world::MethodId;
 
@@ -75,8 +76,9 @@ impl Values {
 }
 
 pub fn routine(cx: &mut Context) -> Step {
-    // SAFETY: every exit passes the address of a leaked site.
+    // SAFETY: every exit passes the address of a site, and no collection has come since its frame left.
     let Site { recipe, version, guess } = unsafe { &*std::ptr::with_exposed_provenance(cx.port.arguments[0] as usize) };
+    let _lease = Lease::of(version);
     let passed =
         recipe.passed.iter().zip(REGISTER_SLOTS..).map(|(&kind, slot)| Value::new(cx, kind, cx.arguments()[slot]));
     let mut values = Values { passed: passed.collect(), objects: Vec::new() };

@@ -11,7 +11,7 @@
 //! | `optimize` | scalar replacement, lock removal and loop-invariant motion |
 //! | `backend` | a graph to machine code with movable frames |
 //! | `world` | what the compiler may know of the running program |
-//! | `memory` | executable memory |
+//! | `memory`, `reclaim` | executable memory, and freeing code |
 //! | `arch` | what differs between processors, one file an architecture |
 //! | `routines`, `deoptimize` | what compiled code calls when it cannot go on |
 //!
@@ -39,6 +39,7 @@ mod memory;
 mod optimize;
 mod pipeline;
 mod queue;
+mod reclaim;
 mod report;
 mod routines;
 mod tiering;
@@ -52,7 +53,6 @@ use parking_lot::Mutex;
 use weft_runtime::Compiler;
 use weft_runtime::options::{Execution, Options};
 
-use crate::pipeline::Pipeline;
 use crate::queue::Queue;
 pub use crate::report::specializations;
 use crate::tiering::Jit;
@@ -61,9 +61,10 @@ use crate::world::MethodId;
 
 /// The one compiler of the process.
 pub fn compiler(options: &Options) -> io::Result<&'static dyn Compiler> {
+    memory::reserve()?;
     let jit = match options.execution {
-        Execution::Compiled => Jit::Eager(Mutex::new(Pipeline::new()?)),
-        _ => Jit::Background(Queue::new(Pipeline::new()?)),
+        Execution::Compiled => Jit::Eager(Mutex::default()),
+        _ => Jit::Background(Queue::new()),
     };
     Ok(Box::leak(Box::new(jit.install())))
 }

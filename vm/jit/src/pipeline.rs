@@ -1,23 +1,21 @@
 //! One compilation, from bytecode to registered code.
 
-use std::io;
 use std::time::Instant;
 
 use weft_runtime::Context;
-use weft_runtime::execution::code::{self, CompiledMethod};
+use weft_runtime::execution::code::CompiledMethod;
 
 use crate::backend::{Backend, MachineCode};
 use crate::build::{Plans, Request, build};
 use crate::emit::Constants;
-use crate::memory::CodeMemory;
 use crate::optimize::optimize;
 use crate::tiering::Version;
-use crate::{Refusal, arch, switches};
+use crate::{Refusal, arch, memory, switches};
 
+#[derive(Default)]
 pub struct Pipeline {
     /// Made for the first method.
     backend: Option<Box<Backend>>,
-    memory: CodeMemory,
     plans: Plans,
 }
 
@@ -31,12 +29,6 @@ pub struct Installed {
 }
 
 impl Pipeline {
-    pub fn new() -> io::Result<Self> {
-        let memory = CodeMemory::reserve()?;
-        code::set_region(memory.region())?;
-        Ok(Self { backend: None, memory, plans: Plans::default() })
-    }
-
     /// The calling thread is running. With `cx`, it lets collections go on meanwhile.
     pub(crate) fn compile(
         &mut self,
@@ -49,7 +41,10 @@ impl Pipeline {
             Some(backend) => backend,
             none => none.insert(Box::new(Backend::new()?)),
         };
-        let mut emitter = build(request, Constants::new(cx.is_some()), &mut self.plans)?;
+        let handles = &version.belongings.constants;
+        let mut known = Constants::new(handles, cx.is_some());
+        known.depend_on(method.holder());
+        let mut emitter = build(request, known, &mut self.plans)?;
         let graph = optimize(&mut emitter);
         let is_printed = switches().prints(method);
         if is_printed {
@@ -66,8 +61,8 @@ impl Pipeline {
             let hex: String = bytes[body_offset..].iter().map(|byte| format!("{byte:02x}")).collect();
             eprintln!("bytes of {method:?}: {hex}");
         }
-        let code = self.memory.install(&bytes).ok_or(Refusal::Full)?;
-        emitter.constants.hand_over(|known| constants.contains(&known));
+        let code = memory::install(&bytes).ok_or(Refusal::Full)?;
+        emitter.constants.keep_only(&constants);
         let installed = Installed {
             entry: code.start + entry_offset,
             body: code.start + body_offset,
@@ -82,7 +77,10 @@ impl Pipeline {
             started.elapsed()
         ));
         let (sites, scopes, references) = (sites.into(), scopes.into(), references.into());
-        let compiled = CompiledMethod { method: method.get(), code, frame_bytes, sites, scopes, references }.register();
+        let compiled =
+            CompiledMethod { method: method.get(), code, frame_bytes, sites, scopes, references, constants: handles };
+        let compiled = version.belongings.compiled.get_or_init(|| compiled);
+        compiled.register();
         // Last, since compiled code loads a callee's entry with no ordering.
         arch::show_to_all_cores(compiled.code.clone());
         Ok(installed)

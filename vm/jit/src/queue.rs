@@ -1,5 +1,6 @@
 //! The methods that wait to be compiled, and the OS thread that compiles them.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -26,18 +27,18 @@ type Task = (&'static Record, Option<Bci>);
 pub struct Queue {
     tasks: Mutex<Vec<Task>>,
     has_tasks: Condvar,
-    /// Waits here for the thread, which a short program never starts.
-    pipeline: Mutex<Option<Pipeline>>,
+    /// A short program never starts the thread.
+    has_started: Once,
     requests_to_wait_for: AtomicU32,
     is_wanted: Condvar,
 }
 
 impl Queue {
-    pub fn new(pipeline: Pipeline) -> Self {
+    pub fn new() -> Self {
         Self {
             tasks: Mutex::default(),
             has_tasks: Condvar::new(),
-            pipeline: Mutex::new(Some(pipeline)),
+            has_started: Once::new(),
             requests_to_wait_for: AtomicU32::new(FIRST_REQUESTS),
             is_wanted: Condvar::new(),
         }
@@ -56,33 +57,39 @@ impl Queue {
         record.demand.store(0, Ordering::Relaxed);
         self.tasks.lock().push((record, loop_entry));
         self.has_tasks.notify_one();
-        if let Some(pipeline) = self.pipeline.lock().take() {
+        self.has_started.call_once(|| {
             let thread = std::thread::Builder::new().name("weft-compiler".into()).stack_size(STACK_BYTES);
-            if let Err(error) = thread.spawn(|| self.serve(pipeline)) {
+            if let Err(error) = thread.spawn(|| self.serve()) {
                 eprintln!("weft: the compiler's thread cannot start, so all code is interpreted: {error}");
             }
-        }
+        });
     }
 
     /// Waits for a task, and takes the one that the interpreter has lately missed most.
-    fn pop(&self) -> Task {
-        let mut tasks = self.tasks.lock();
+    fn pop(&self, cx: &mut Context) -> Task {
         loop {
-            match (0..tasks.len()).rev().max_by_key(|&index| tasks[index].0.demand.load(Ordering::Relaxed)) {
-                Some(index) => return tasks.remove(index),
-                None => self.has_tasks.wait(&mut tasks),
+            cx.stopped(|| self.has_tasks.wait_while(&mut self.tasks.lock(), |tasks| tasks.is_empty()));
+            // Only a running thread may hold a task, since a collection may unload its method.
+            let mut tasks = self.tasks.lock();
+            if let Some(index) = (0..tasks.len()).rev().max_by_key(|&it| tasks[it].0.demand.load(Ordering::Relaxed)) {
+                return tasks.remove(index);
             }
         }
     }
 
-    fn serve(&self, mut pipeline: Pipeline) {
+    pub fn forget_unloaded(&self) {
+        self.tasks.lock().retain(|(record, _)| !record.method.class.is_unloaded());
+    }
+
+    fn serve(&self) {
+        let mut pipeline = Pipeline::default();
         let is_early = |_: &mut _| self.requests_to_wait_for.load(Ordering::Relaxed) > 0;
         self.is_wanted.wait_while_for(&mut self.tasks.lock(), is_early, FIRST_WAIT);
         let cx = Context::attach(Thread::allocate())
             .unwrap_or_else(|error| fatal(format_args!("the compiler cannot start: {error}")));
         loop {
             for _ in 0..HALF_LIFE {
-                let (record, loop_entry) = cx.stopped(|| self.pop());
+                let (record, loop_entry) = self.pop(cx);
                 record.compile(loop_entry, &mut pipeline, Some(cx));
             }
             for (record, _) in self.tasks.lock().iter() {

@@ -4,7 +4,8 @@
 use std::cmp::Reverse;
 
 use weft_classfile::{Bci, Instruction, InvokeKind};
-use weft_runtime::class::{define, dotted};
+use weft_runtime::class::dotted;
+use weft_runtime::class::unloading::Hold;
 use weft_runtime::execution::sites::TypeProfile;
 use weft_runtime::metrics::specializations::{Method, Report, Site, Types};
 
@@ -12,7 +13,8 @@ use crate::history::{self, SiteHistory};
 use crate::world::MethodId;
 
 pub fn specializations() -> Report {
-    let methods = define::all().into_iter().flat_map(|class| class.methods());
+    let hold = Hold::take();
+    let methods = hold.classes().into_iter().flat_map(|class| class.methods());
     let methods = methods.map(|method| method.original().unwrap_or(method)).filter(|method| method.has_sites());
     Report(methods.map(|method| describe(MethodId(method))).filter(|method| !method.sites.is_empty()).collect())
 }

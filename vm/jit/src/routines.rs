@@ -163,7 +163,7 @@ pub extern "C" fn is_unlucky(cx: &mut Context, _: Slot) {
 
 /// `(class, method)`. Gives zero if the call must throw.
 pub extern "C" fn select(cx: &mut Context, class: Slot) {
-    // SAFETY: compiled code passes the address of a method, and methods are never freed.
+    // SAFETY: compiled code passes the address of a method that it depends on.
     let method = unsafe { &*ptr::with_exposed_provenance::<Method>(cx.port.arguments[0] as usize) };
     let selected = class_in(class).try_select(method);
     cx.port.arguments[0] = selected.map_or(0, |selected| ptr::from_ref(selected).expose_provenance() as u64);

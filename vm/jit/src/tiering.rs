@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering}
 
 use parking_lot::Mutex;
 use weft_classfile::Bci;
+use weft_heap::{Ref, SlotVisitor};
 use weft_runtime::options::Execution;
 use weft_runtime::{Compiler, Context, Directive, Method, Slot, Standing, Step, vm};
 
@@ -14,7 +15,8 @@ use crate::graph::Reason;
 use crate::history::{Guess, Sites};
 use crate::pipeline::Pipeline;
 use crate::queue::Queue;
-use crate::world::MethodId;
+use crate::reclaim::{self, Belongings, Lease};
+use crate::world::{self, MethodId};
 use crate::{Refusal, Statistics, switches};
 
 /// In turns of a loop. See [`Method::CALL_WEIGHT`].
@@ -74,19 +76,21 @@ pub struct Version {
     /// How many more of its guesses may fail.
     tolerance: AtomicU32,
     has_failed: AtomicBool,
-    is_retired: AtomicBool,
+    /// From when the code is installed until it is retired.
+    is_in_use: AtomicBool,
+    pub belongings: Belongings,
 }
 
 impl Record {
     pub fn existing(method: MethodId) -> Option<&'static Self> {
-        // SAFETY: only `of` writes the attachment of a method with bytecode, with a leaked record.
+        // SAFETY: only `of` writes the attachment of a method with bytecode, with a record that lasts as long as it.
         unsafe { ptr::with_exposed_provenance::<Self>(method.attachment.load(Ordering::Acquire)).as_ref() }
     }
 
     pub fn of(method: MethodId) -> &'static Self {
         Self::existing(method).unwrap_or_else(|| {
             let (demand, sites, history) = Default::default();
-            let record = Box::leak(Box::new(Self { method, demand, sites, history }));
+            let record = method.class.cohort.store.keep(Self { method, demand, sites, history });
             let address = ptr::from_ref(record).expose_provenance();
             let _ = method.attachment.compare_exchange(0, address, Ordering::AcqRel, Ordering::Acquire);
             Self::of(method)
@@ -97,8 +101,9 @@ impl Record {
     pub fn compile(&'static self, loop_entry: Option<Bci>, pipeline: &mut Pipeline, cx: Option<&mut Context>) {
         let (retirements, is_eager) = (self.history.lock().retirements, vm().options.execution == Execution::Compiled);
         let tolerance = AtomicU32::new(if is_eager { 0 } else { TOLERANCE << retirements.min(20) });
-        let (has_failed, is_retired) = Default::default();
-        let version = &*Box::leak(Box::new(Version { record: self, loop_entry, tolerance, has_failed, is_retired }));
+        let (has_failed, is_in_use, belongings) = Default::default();
+        let lease = Lease::of_new(Version { record: self, loop_entry, tolerance, has_failed, is_in_use, belongings });
+        let version = lease.0;
         let speculates = retirements < MOST_GUESSES && !is_eager;
         let request = Request { method: self.method, loop_entry, speculates };
         let compiled =
@@ -116,6 +121,7 @@ impl Record {
             history.version.into_iter().for_each(|outgrown| outgrown.retire(&mut history));
             self.method.set_countdown(if is_eager { 0 } else { WARM_UP });
         }
+        version.is_in_use.store(compiled.is_ok(), Ordering::Relaxed);
         COMPILED.fetch_add(compiled.is_ok().into(), Ordering::Relaxed);
         match (loop_entry, compiled.ok()) {
             (Some(bci), code) => {
@@ -146,7 +152,7 @@ impl Version {
     pub fn has_failed(&self, guess: Guess) {
         DEOPTIMIZATIONS.fetch_add(1, Ordering::Relaxed);
         guess.count_failure();
-        if guess.reason == Reason::Delegated || self.is_retired.load(Ordering::Relaxed) {
+        if guess.reason == Reason::Delegated || !self.is_in_use() {
             return;
         }
         let method = self.record.method;
@@ -168,8 +174,21 @@ impl Version {
         method.set_countdown(first << history.retirements.min(20));
     }
 
+    pub fn is_in_use(&self) -> bool {
+        self.is_in_use.load(Ordering::Relaxed)
+    }
+
+    /// Makes its method forget it. If it was still in use, no guess of its own was to blame.
+    pub fn withdraw(&self) {
+        let mut history = self.record.history.lock();
+        let retirements = history.retirements;
+        self.retire(&mut history);
+        history.retirements = retirements;
+        history.version.take_if(|version| ptr::eq(*version, self));
+    }
+
     fn retire(&self, history: &mut History) {
-        if self.is_retired.swap(true, Ordering::Relaxed) {
+        if !self.is_in_use.swap(false, Ordering::Relaxed) {
             return;
         }
         switches().log(format_args!("retired {:?}", self.record.method));
@@ -292,6 +311,18 @@ impl Compiler for &'static Jit {
                 (history.retirements, history.is_refused) = (0, false);
                 method.set_countdown(self.first_countdown());
             }
+        }
+    }
+
+    fn scan_roots(&self, visit: &mut SlotVisitor<'_>) {
+        reclaim::scan_roots(visit);
+    }
+
+    fn sweep(&self, forward: &dyn Fn(Ref) -> Option<Ref>) {
+        reclaim::sweep(forward);
+        world::forget_unloaded();
+        if let Jit::Background(queue) = self {
+            queue.forget_unloaded();
         }
     }
 }

@@ -79,7 +79,7 @@ impl ClassId {
 
     /// The class at an address that [`ClassId::address`] gave.
     pub fn at(address: i64) -> Self {
-        // SAFETY: a graph has a class's address only from `address` or from a header, and classes are never freed.
+        // SAFETY: a graph has a class's address only from `address`, of a class that its code depends on, or from a header.
         Self(unsafe { &*ptr::with_exposed_provenance(address as usize) })
     }
 
@@ -342,9 +342,15 @@ fn constancy(field: &Field) -> Constancy {
     }
 }
 
+/// The names of the fields that each class writes outside its initialiser.
+static REASSIGNED: LazyLock<Mutex<FxHashMap<ClassId, Vec<Symbol>>>> = LazyLock::new(Mutex::default);
+
+pub fn forget_unloaded() {
+    REASSIGNED.lock().retain(|class, _| !class.is_unloaded());
+}
+
 /// Before Java 9, any method of a class could write its static final fields.
 fn is_reassigned(field: &Field) -> bool {
-    static NAMES: LazyLock<Mutex<FxHashMap<i32, Vec<Symbol>>>> = LazyLock::new(Mutex::default);
     let Some(rom) = field.class.rom().filter(|rom| rom.version().major < 53) else { return false };
     let written = || {
         let others = field.class.methods().iter().filter(|method| method.name != "<clinit>");
@@ -355,7 +361,7 @@ fn is_reassigned(field: &Field) -> bool {
         });
         names.collect()
     };
-    NAMES.lock().entry(ClassId(field.class).address()).or_insert_with(written).contains(&field.name())
+    REASSIGNED.lock().entry(ClassId(field.class)).or_insert_with(written).contains(&field.name())
 }
 
 impl Deref for ClassId {

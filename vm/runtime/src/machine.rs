@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::{fmt, thread};
 
 use weft_classfile::{Bci, Symbol};
-use weft_heap::Heap;
+use weft_heap::{Heap, Ref, SlotVisitor};
 use weft_scheduler::Wait;
 
 use crate::class::archive;
@@ -33,6 +33,13 @@ pub trait Compiler: Sync {
 
     /// Overrules the compiler's own choices for a method with bytecode, for a test.
     fn direct(&self, method: &'static Method, directive: Directive);
+
+    /// In a full collection: traces the constants of the code that is in use with no frame.
+    fn scan_roots(&self, visit: &mut SlotVisitor<'_>);
+
+    /// After the trace: frees the code that can never run again, and lets go of [unloaded](crate::Class::is_unloaded)
+    /// classes.
+    fn sweep(&self, forward: &dyn Fn(Ref) -> Option<Ref>);
 }
 
 /// How far a method has come with the compiler.

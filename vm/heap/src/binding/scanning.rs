@@ -19,7 +19,7 @@ const SLOTS_PER_PACKET: usize = 4096;
 impl Scanning<Weft> for Weft {
     #[inline]
     fn scan_object<V: SlotVisitor<SimpleSlot>>(_: VMWorkerThread, object: ObjectReference, visitor: &mut V) {
-        scan_object(from_mmtk(object), |slot| {
+        scan_object(Collection::Full, from_mmtk(object), |slot| {
             if let Some(slot) = occupied(slot) {
                 visitor.visit_slot(slot);
             }

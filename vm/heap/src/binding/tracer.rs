@@ -18,8 +18,8 @@ use super::trace::{Census, Gray, RUN_BYTES};
 use super::{Spaces, Weft, to_mmtk};
 use crate::bits::ObjectBits;
 use crate::object::FORWARDING_BITS;
-use crate::scan::{element_addresses, scan_elements, scan_object};
-use crate::{Kind, OBJECT_ALIGNMENT, Ref, Shape};
+use crate::scan::{element_addresses, scan_anchor, scan_elements, scan_object};
+use crate::{Collection, Kind, OBJECT_ALIGNMENT, Ref, Shape};
 
 /// MMTk's tags in a header: a worker is copying the object, or the rest is its new address.
 const BEING_FORWARDED: u64 = 0b10;
@@ -79,10 +79,13 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
         } else if FULL {
             self.keep_lines(object);
         }
+        let collection = if FULL { Collection::Full } else { Collection::Nursery };
         if object.shape().kind() == Kind::ReferenceArray {
+            scan_anchor(collection, object, |slot| self.visit(slot));
             self.scan_run(element_addresses(object));
         } else {
             scan_object(
+                collection,
                 object,
                 #[inline(always)]
                 |slot| self.visit(slot),

@@ -149,11 +149,17 @@ impl Hooks for Runtime {
         });
     }
 
-    fn scan_continuation(&self, continuation: Ref, visit: &mut SlotVisitor<'_>) {
+    fn scan_continuation(&self, _: Collection, continuation: Ref, visit: &mut SlotVisitor<'_>) {
         self.stacks_scanned.fetch_add(1, Relaxed);
         // SAFETY: the tests keep a continuation's stack alive, and leave it alone in a pause.
         let stack = unsafe { &mut *continuation.load::<*mut Vec<Ref>>(STACK) };
         stack.iter_mut().for_each(|slot| visit(slot));
+    }
+
+    fn scan_metadata(&self, _: Ref, _: &mut SlotVisitor<'_>) {}
+
+    fn is_stale(&self, _: Ref) -> bool {
+        false
     }
 
     fn sweep_weak(&self, _: Collection, forward: &dyn Fn(Ref) -> Option<Ref>) {

@@ -10,7 +10,6 @@ use cranelift_codegen::ir::{self, InstBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_classfile::Kind;
 use weft_continuations::REGISTER_SLOTS;
-use weft_runtime::memory::arena;
 use weft_runtime::{Global, vm};
 
 use super::calls::argument_offset;
@@ -82,7 +81,7 @@ impl Lowering<'_> {
         let mut exits = Vec::new();
         for (state, stubs) in std::mem::take(&mut self.exits.stubs) {
             let (recipe, passed) = self.recipe(state);
-            exits.push(Exit { recipe: Box::leak(Box::new(recipe)), passed, stubs });
+            exits.push(Exit { recipe: self.exits.version.belongings.store.keep(recipe), passed, stubs });
         }
         exits.sort_by(|a, b| a.passed.cmp(&b.passed));
         if !exits.is_empty() {
@@ -126,7 +125,8 @@ impl Lowering<'_> {
 
     fn enter_stub(&mut self, exit: &Exit, (guess, stub): (Guess, ir::Block)) -> ir::Value {
         self.enter(stub);
-        let site = arena::leak(Site { recipe: exit.recipe, version: self.exits.version, guess });
+        let version = self.exits.version;
+        let site = version.belongings.store.keep(Site { recipe: exit.recipe, version, guess });
         self.word(std::ptr::from_ref(site).expose_provenance() as i64)
     }
 

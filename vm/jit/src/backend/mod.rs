@@ -156,7 +156,6 @@ impl Backend {
     }
 }
 
-#[expect(clippy::mutable_key_type, reason = "a method is hashed by its address")]
 fn scope_of<'a>(position: &'a Position, scopes: &mut Vec<Scope>, numbers: &mut FxHashMap<&'a Position, u32>) -> u32 {
     if let Some(&number) = numbers.get(position) {
         return number;

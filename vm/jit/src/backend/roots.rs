@@ -131,7 +131,11 @@ impl<'a> Liveness<'a> {
     }
 
     fn adder(&self, live: &mut FixedBitSet) -> impl FnMut(Value) {
-        |value| live.extend(self.numbers[value])
+        |value| {
+            // A class's address does not keep it loaded, but the object that it came from does.
+            let node = &self.graph[value];
+            live.extend(self.numbers[if node.op == Op::ClassOf { node.inputs[0] } else { value }]);
+        }
     }
 
     fn values(&self, set: &FixedBitSet) -> impl Iterator<Item = Value> {

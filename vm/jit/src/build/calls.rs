@@ -109,6 +109,7 @@ impl Parser<'_> {
             rows.clear();
         }
 
+        rows.iter().for_each(|&(class, ..)| self.emitter().constants.depend_on(class));
         let (mut results, mut remaining, inlined_before) = (Vec::new(), 1.0f32, self.inlined_calls);
         for (index, &(class, share, target)) in rows.iter().enumerate() {
             let has_class = self.emitter().has_class(receiver, class);
@@ -182,6 +183,7 @@ impl Parser<'_> {
         if let Some((callee, count)) = method.linked_target(arguments.len(), |index| {
             self.shared.emitter.known_object(arguments[index]).map(|known| known.handle.get())
         }) {
+            self.emitter().constants.depend_on(callee.method.holder());
             let arguments = &arguments[..count];
             if callee.has_receiver {
                 self.require_non_zero(arguments[0], Reason::Delegated);

@@ -67,6 +67,7 @@ impl Parser<'_> {
         let is_known = self.shared.emitter.facts(object).is_instance(class).is_some();
         let treatment = match self.only_operand_class(class, object).filter(|_| !is_known) {
             Some(seen) => {
+                self.emitter().constants.depend_on(seen);
                 self.require_non_zero(object, Reason::Class);
                 let has_class = self.emitter().has_class(object, seen);
                 self.guard(has_class, true, Reason::Class);

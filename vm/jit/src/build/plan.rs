@@ -9,6 +9,7 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weft_classfile::{Bci, BlockId, ControlFlow, Instruction, Kind, Liveness};
+use weft_runtime::class::unloading;
 
 use crate::Refusal;
 use crate::graph::loop_body;
@@ -24,6 +25,8 @@ const MOST_LIVENESS_BITS: usize = 1 << 23;
 pub struct Plans {
     by_method: FxHashMap<MethodId, Option<Arc<Plan>>>,
     bytecode_bytes: usize,
+    /// Once this is out of date, a new method may have the address of an old one.
+    unloaded_count: u64,
 }
 
 impl Plans {
@@ -31,8 +34,9 @@ impl Plans {
     const MOST_BYTECODE_BYTES: usize = 96 << 10;
 
     pub fn of(&mut self, method: MethodId) -> Option<Arc<Plan>> {
-        if self.bytecode_bytes > Self::MOST_BYTECODE_BYTES {
-            *self = Self::default();
+        let unloaded_count = unloading::unloaded_count();
+        if self.bytecode_bytes > Self::MOST_BYTECODE_BYTES || self.unloaded_count != unloaded_count {
+            *self = Self { unloaded_count, ..Self::default() };
         }
         let make = || {
             self.bytecode_bytes += method.code().bytecode().len();

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weft_heap::Ref;
+use weft_runtime::memory::handle::HandleSet;
 use weft_runtime::thread::safepoint;
 use weft_runtime::{Context, Global};
 
@@ -39,9 +40,11 @@ impl fmt::Debug for Known {
     }
 }
 
-/// It is used and dropped only while its thread is running.
-#[derive(Default)]
+/// It is used only while its thread is running.
 pub struct Constants {
+    handles: &'static HandleSet,
+    /// The mirrors of the classes that it depends on.
+    dependencies: FxHashSet<Known>,
     may_pause: bool,
     by_address: FxHashMap<Ref, Known>,
     /// Arrays whose elements never change once set, with the number of dimensions for which that holds.
@@ -50,14 +53,33 @@ pub struct Constants {
 
 impl Constants {
     /// With `may_pause`, the thread holds no other reference than these.
-    pub fn new(may_pause: bool) -> Self {
-        Self { may_pause, by_address: FxHashMap::default(), stable_arrays: FxHashMap::default() }
+    pub fn new(handles: &'static HandleSet, may_pause: bool) -> Self {
+        let (dependencies, by_address, stable_arrays) = Default::default();
+        Self { handles, dependencies, may_pause, by_address, stable_arrays }
+    }
+
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.handles, self.may_pause))
     }
 
     pub(super) fn intern(&mut self, object: Ref) -> Known {
-        let new =
-            || Known { handle: Global::new(object), class: ClassId::of(object), mirrored: ClassId::of_mirror(object) };
-        *self.by_address.entry(object).or_insert_with(new)
+        if let Some(&known) = self.by_address.get(&object) {
+            return known;
+        }
+        let (class, mirrored) = (ClassId::of(object), ClassId::of_mirror(object));
+        let known = Known { handle: self.handles.add(object), class, mirrored };
+        self.by_address.insert(object, known);
+        self.depend_on(mirrored.unwrap_or(class));
+        known
+    }
+
+    /// Keeps a class loaded during the compilation, and has the code freed with it. A class that is reached from one of
+    /// these needs no entry of its own. One that comes from a profile or a method handle does, before the next pause.
+    pub fn depend_on(&mut self, class: ClassId) {
+        if class.is_mortal() {
+            let mirror = self.intern(class.mirror());
+            self.dependencies.insert(mirror);
+        }
     }
 
     /// Lets a collection run, if one is waiting. Every bare reference is then stale.
@@ -69,14 +91,9 @@ impl Constants {
         }
     }
 
-    /// Leaves the handles that compiled code uses to it, and releases the others.
-    pub fn hand_over(mut self, is_used: impl Fn(Known) -> bool) {
-        self.by_address.retain(|_, &mut known| !is_used(known));
-    }
-}
-
-impl Drop for Constants {
-    fn drop(&mut self) {
-        self.by_address.values().for_each(|known| known.handle.release());
+    /// Releases the handles that the finished code has no need of.
+    pub fn keep_only(self, used: &FxHashSet<Known>) {
+        let slots: FxHashSet<_> = used.iter().chain(&self.dependencies).map(|known| known.handle.slot()).collect();
+        self.handles.retain(|handle| slots.contains(&handle.slot()));
     }
 }

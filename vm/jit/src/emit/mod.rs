@@ -54,7 +54,7 @@ impl Emitter {
 
     /// Hands over the graph, and starts a new one about the same constants.
     pub fn restart(&mut self) -> Graph {
-        let constants = std::mem::take(&mut self.constants);
+        let constants = self.constants.take();
         std::mem::replace(self, Self::new(constants)).graph
     }
 

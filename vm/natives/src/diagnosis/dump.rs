@@ -5,6 +5,7 @@ use std::iter::successors;
 
 use rustc_hash::FxHashMap;
 use weft_runtime::backtrace::Position;
+use weft_runtime::class::unloading::Hold;
 use weft_runtime::execution::held::Held;
 use weft_runtime::metrics::DumpSink;
 use weft_runtime::metrics::threads::{Container, DumpItem, DumpedThread, HeldMonitor};
@@ -104,7 +105,7 @@ fn capture(view: View<'_>) -> (DumpedThread, Option<Vec<Position>>) {
 
 /// The caller runs no Java. A thread that starts or ends meanwhile may be left out.
 pub fn dump(sink: DumpSink<'_>) -> io::Result<()> {
-    let mut survey = Survey::new(PATIENCE);
+    let (_hold, mut survey) = (Hold::take(), Survey::new(PATIENCE));
     let mut roll = Roll::new();
     if let Err(CutShort) = survey.visit(Thread::all(), |view| roll.add(view)) {
         return sink(DumpItem::CutShort);

@@ -1,6 +1,6 @@
 //! The numbers of a scrape.
 
-use weft_runtime::class::define;
+use weft_runtime::class::unloading;
 use weft_runtime::continuations::StackPool;
 use weft_runtime::heap::Totals;
 use weft_runtime::memory::arena;
@@ -32,7 +32,8 @@ pub fn snapshot() -> Snapshot {
     let jvm = JvmSeries {
         heap: heap(),
         metadata_bytes: arena::used_bytes() as u64,
-        classes_loaded: define::count() as u64,
+        classes_unloaded: unloading::unloaded_count(),
+        classes_loaded: unloading::loaded_count(),
         platform_threads,
         pauses: inspection::pause_series(),
     };

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use weft_runtime::Thread;
 use weft_runtime::backtrace::Position;
+use weft_runtime::class::unloading::Hold;
 use weft_runtime::metrics::threads::{Activity, Group, Member, State, ThreadSummary};
 
 use super::deadlocks;
@@ -48,9 +49,8 @@ impl Tally {
 }
 
 /// The caller runs no Java.
-#[expect(clippy::mutable_key_type, reason = "a method is hashed by its address")]
 pub fn summary() -> ThreadSummary {
-    let mut survey = Survey::new(PATIENCE);
+    let (_hold, mut survey) = (Hold::take(), Survey::new(PATIENCE));
     let mut cycles = Vec::new();
     let alone = |&view: &View<'_>| (Key::of(view, Vec::new()), Tally { count: 1, members: vec![view.member()] });
     let searched = deadlocks::find(&mut survey, |cycle| cycles.push(cycle.iter().map(alone).collect::<Vec<_>>()));

@@ -1,6 +1,7 @@
 //! One thread at one moment, for a `ThreadInfo` or for `HotSpotDiagnosticMXBean.dumpThreads`.
 
 use weft_runtime::backtrace::Position;
+use weft_runtime::class::unloading::Hold;
 use weft_runtime::execution::held::Held;
 use weft_runtime::metrics::threads::{Awaiting, State};
 use weft_runtime::{Context, Local, Ref, Result, arguments, known_class, known_field, known_method, native, object};
@@ -29,6 +30,7 @@ pub struct Capture {
     pub stack: Vec<Position>,
     /// The index of a frame, and an object that it has locked: null if compiled code does not tell which.
     pub monitors: Vec<(usize, Local)>,
+    _hold: Hold,
 }
 
 impl Capture {
@@ -49,6 +51,7 @@ impl Capture {
             blocker: awaited.map(|it| (it.awaiting, cx.local(it.object))),
             owner: cx.local(awaited.and_then(|it| it.owner).unwrap_or(Ref::NULL)),
             stack: stack.into_iter().map(Position::from).collect(),
+            _hold: Hold::take(),
         }
     }
 }

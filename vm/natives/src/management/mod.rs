@@ -19,7 +19,7 @@ mod threads;
 use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
-use weft_runtime::class::define;
+use weft_runtime::class::unloading;
 use weft_runtime::{Context, Local, Result, known_class, known_field, leaf, native, string};
 
 use crate::table::{Table, table};
@@ -35,8 +35,8 @@ const TABLE: Table = table! {
         "getProcessId" => leaf!(|_: &mut Context| std::process::id() as i32),
         "getStartupTime" => leaf!(start_time),
         "getUptime0" => leaf!(|_: &mut Context| STARTED.0.elapsed().as_millis() as i64),
-        "getTotalClassCount" => leaf!(|_: &mut Context| define::count() as i64),
-        "getUnloadedClassCount" => leaf!(|_: &mut Context| 0i64),
+        "getTotalClassCount" => leaf!(|_: &mut Context| unloading::loaded_count() as i64),
+        "getUnloadedClassCount" => leaf!(|_: &mut Context| unloading::unloaded_count() as i64),
         "getVerboseClass" => leaf!(|_: &mut Context| false),
         "getVerboseGC" => leaf!(|_: &mut Context| false),
         "isThreadAllocatedMemoryEnabled" => leaf!(|_: &mut Context| false),

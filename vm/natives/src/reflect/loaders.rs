@@ -34,6 +34,7 @@ pub(super) const TABLE: Table = table! {
 /// The flags of `ClassLoader.defineClass0`.
 const NESTMATE_CLASS: i32 = 1;
 const HIDDEN_CLASS: i32 = 2;
+const STRONG_LOADER_LINK: i32 = 4;
 const ACCESS_VM_ANNOTATIONS: i32 = 8;
 
 /// Whether a class or an interface could have this name.
@@ -226,7 +227,8 @@ fn define_for_lookup(
     let bytes = copy_range(cx, array, offset, length)?;
     let nest_host = (flags & NESTMATE_CLASS != 0).then(|| lookup.nest_host(cx)).transpose()?;
     let is_hidden = flags & HIDDEN_CLASS != 0;
-    let definition = Definition { loader: lookup.loader, protection_domain, class_data, is_hidden, nest_host };
+    let is_weak = is_hidden && flags & STRONG_LOADER_LINK == 0;
+    let definition = Definition { loader: lookup.loader, protection_domain, class_data, is_hidden, is_weak, nest_host };
     let class = define_with(cx, symbol_of(name), bytes, definition, flags & ACCESS_VM_ANNOTATIONS != 0)?;
     if !class.is_in_package_of(lookup) && (!is_hidden || nest_host.is_some()) {
         return Err(cx.throw(Exception::IllegalArgument, "Lookup class and defined class are in different packages"));

@@ -65,6 +65,8 @@ impl Snapshot {
             FrameKind::Host(HostFrame::Method(frame)) if detail == Detail::Live => Some(Contents::of(cx, frame)),
             _ => None,
         };
+        // A continuation may run on, and leave the frame.
+        cx.local(activation.method.class.mirror());
         let scope = cx.local(continuation::scope_of(activation.continuation));
         Self { position: activation.into(), detail, scope, contents }
     }

@@ -20,7 +20,7 @@ fn fill_in_stack_trace(cx: &mut Context, throwable: Local) -> Result<Local> {
     backtrace::fill_in(cx, throwable).map(|()| throwable)
 }
 
-fn init_elements(cx: &mut Context, elements: Local, backtrace: Ref) -> Result<()> {
+fn init_elements(cx: &mut Context, elements: Local, backtrace: Local) -> Result<()> {
     if backtrace.is_null() {
         return Err(cx.throw_bare(Exception::NullPointer));
     }

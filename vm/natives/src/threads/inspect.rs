@@ -3,6 +3,7 @@
 use std::iter::successors;
 
 use weft_runtime::backtrace::{MAX_DEPTH, Position};
+use weft_runtime::class::unloading::Hold;
 use weft_runtime::execution::walker::Activations;
 use weft_runtime::metrics::Cause;
 use weft_runtime::scheduler::Waiting;
@@ -131,6 +132,7 @@ fn to_trace(cx: &mut Context, stack: Option<Vec<Position>>) -> Result<Local> {
 }
 
 fn get_stack_trace(cx: &mut Context, thread: Local) -> Result<Local> {
+    let _hold = Hold::take();
     let stack = stacks_of(cx, &[thread]).pop().flatten();
     to_trace(cx, stack)
 }
@@ -139,6 +141,7 @@ fn dump_threads(cx: &mut Context, threads: Local) -> Result<Local> {
     let trace_class = known_class!("java/lang/StackTraceElement").load(cx)?.array_class(cx)?;
     let threads: Vec<_> =
         (0..objects::length(threads)).map(|index| cx.local(objects::element(threads, index))).collect();
+    let _hold = Hold::take();
     let stacks = stacks_of(cx, &threads);
     objects::new_array_with(cx, trace_class, stacks, to_trace)
 }

@@ -18,6 +18,14 @@ struct Group {
     class: Option<&'static Class>,
 }
 
+impl Group {
+    fn add(groups: &mut Vec<Group>, class: Option<&'static Class>) -> GroupId {
+        let id = GroupId(groups.len());
+        groups.push(Group { parent: id, class });
+        id
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct GroupId(usize);
 
@@ -40,11 +48,8 @@ impl Constraints {
     }
 
     fn group_of(&mut self, name: Symbol, loader: &'static Loader) -> GroupId {
-        let id = *self.members.entry((name, loader)).or_insert_with(|| {
-            let id = GroupId(self.groups.len());
-            self.groups.push(Group { parent: id, class: loader.find_loaded(name) });
-            id
-        });
+        let alone = || Group::add(&mut self.groups, loader.find_loaded(name));
+        let id = *self.members.entry((name, loader)).or_insert_with(alone);
         self.root(id)
     }
 
@@ -58,6 +63,19 @@ impl Constraints {
         self.groups[one.0].parent = other;
         self.groups[other.0].class = classes.0.or(classes.1);
         true
+    }
+}
+
+/// The loaders that are left of a group stay bound to each other.
+pub(super) fn forget_unloaded() {
+    let constraints = &mut *CONSTRAINTS.lock();
+    let (mut old, mut renamed) = (std::mem::take(constraints), FxHashMap::default());
+    let members = std::mem::take(&mut old.members);
+    for (member, id) in members.into_iter().filter(|((_, loader), _)| !loader.cohort.is_unloaded()) {
+        let root = old.root(id).0;
+        let class = old.groups[root].class.filter(|class| !class.is_unloaded());
+        let id = *renamed.entry(root).or_insert_with(|| Group::add(&mut constraints.groups, class));
+        constraints.members.insert(member, id);
     }
 }
 

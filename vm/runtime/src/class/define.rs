@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 
-use parking_lot::Mutex;
 use weft_classfile::{AccessFlags, FormatError, Kind, ParseOptions, RomClass, RomMethod, Symbol, symbol};
 use weft_heap::{HEADER_SIZE, Shape};
 
+use super::cohort::Cohort;
 use super::dispatch::{InterfaceTable, VirtualPlan};
 use super::layout::Layout;
-use super::{DISPLAY_DEPTH, Origin, State, SubtypeTest, supertypes};
+use super::{DISPLAY_DEPTH, Origin, State, SubtypeTest, supertypes, unloading};
 use crate::execution::native::Replacement;
-use crate::memory::arena::{self, AtomicLow};
+use crate::memory::arena::AtomicLow;
 use crate::resolve::ResolvedTable;
 use crate::{Body, Class, Context, Exception, Field, Loader, Local, Method, Module, Result, known_class, vm};
 
@@ -23,13 +23,16 @@ pub struct Definition {
     pub class_data: Local,
     /// A hidden class cannot be found by name.
     pub is_hidden: bool,
+    /// Whether a hidden class may be unloaded while its loader lives.
+    pub is_weak: bool,
     /// The nest that a hidden class joins.
     pub nest_host: Option<&'static Class>,
 }
 
 impl Definition {
     pub fn new(loader: &'static Loader) -> Self {
-        Self { loader, protection_domain: Local::NULL, class_data: Local::NULL, is_hidden: false, nest_host: None }
+        let (protection_domain, class_data) = (Local::NULL, Local::NULL);
+        Self { loader, protection_domain, class_data, is_hidden: false, is_weak: false, nest_host: None }
     }
 }
 
@@ -63,20 +66,19 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
     if !is_hidden && let Some(existing) = loader.find_loaded(name) {
         return already_defined(cx, existing);
     }
-    if !arena::has_room() {
-        return Err(cx.throw_out_of_memory("Metaspace"));
-    }
+    unloading::make_room(cx)?;
     let module = loader.module_of_package(name.package());
     let (superclass, interfaces) = load_supertypes(cx, &rom, &definition)?;
     if !loader.is_boot() {
         supertypes::check(cx, &rom, module, superclass, &interfaces)?;
     }
 
-    let rom: &'static RomClass = Box::leak(Box::new(rom));
+    let cohort = if definition.is_weak { Cohort::mortal() } else { loader.cohort };
+    let rom = cohort.store.keep(rom);
     let layout = Layout::new(rom, superclass, loader.is_boot());
     let plan = VirtualPlan::new(rom, superclass, loader);
     let outline =
-        Outline { name, origin: Origin::File(rom), flags: rom.flags(), superclass, interfaces, loader, module };
+        Outline { name, origin: Origin::File(rom), flags: rom.flags(), superclass, interfaces, loader, module, cohort };
     let class = outline.build(layout.shape, &plan, |class| {
         class.is_hidden = is_hidden;
         class.fields_end = layout.fields_end;
@@ -88,34 +90,28 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
     check_replacements(rom, replacements);
     let methods = rom.methods().iter().zip(&plan.dispatch);
     let methods = methods.map(|(rom, &dispatch)| Method::new(class, rom, body_of(rom, replacements), dispatch));
-    class.members.get_or_init(|| (arena::leak_slice(fields), arena::leak_slice(methods)));
+    class.members.get_or_init(|| (cohort.store.keep_all(fields), cohort.store.keep_all(methods)));
     plan.fill(class);
     if let Some(host) = definition.nest_host.or(is_hidden.then_some(class)) {
         class.nest_host.set(host);
+        cohort.need(host);
     }
 
     // The few classes that come before `java.lang.Class` get their mirrors in `bootstrap`.
-    if PRIMITIVES.get().is_some() {
-        class.create_mirror(cx, definition.protection_domain, definition.class_data)?;
+    let create_mirror = |_| class.create_mirror(cx, definition.protection_domain, definition.class_data);
+    let created = PRIMITIVES.get().map(create_mirror);
+    if definition.is_weak {
+        // Until the caller has passed the mirror on, nothing else reaches the cohort.
+        cx.local(class.mirror());
+        unloading::enroll(cohort);
     }
-    DEFINED.lock().push(class);
+    created.transpose()?;
+    unloading::admit(class, rom.bytes().len());
     if is_hidden {
         return Ok(class);
     }
     let recorded = loader.record(cx, class)?;
     if recorded == class { Ok(class) } else { already_defined(cx, recorded) }
-}
-
-static DEFINED: Mutex<Vec<&'static Class>> = Mutex::new(Vec::new());
-
-/// How many classes and interfaces have been defined.
-pub fn count() -> u64 {
-    DEFINED.lock().len() as u64
-}
-
-/// Those classes and interfaces, hidden ones included.
-pub fn all() -> Vec<&'static Class> {
-    DEFINED.lock().clone()
 }
 
 type Supertypes = (Option<&'static Class>, Vec<&'static Class>);
@@ -176,12 +172,13 @@ struct Outline {
     interfaces: Vec<&'static Class>,
     loader: &'static Loader,
     module: &'static Module,
+    cohort: &'static Cohort,
 }
 
 impl Outline {
     fn build(self, shape: Shape, plan: &VirtualPlan, finish: impl FnOnce(&mut Class)) -> &'static Class {
         static INTERFACES: AtomicU32 = AtomicU32::new(0);
-        let Self { name, origin, flags, superclass, interfaces, loader, module } = self;
+        let Self { name, origin, flags, superclass, interfaces, loader, module, cohort } = self;
         let depth = superclass.map_or(0, |superclass| superclass.lineage().count());
         let subtype_test = match origin {
             Origin::Primitive(_) => SubtypeTest::Never,
@@ -200,7 +197,12 @@ impl Outline {
         let mut class = Class {
             shape,
             display: Default::default(),
-            interface_table: InterfaceTable::new(superclass, &interfaces, !flags.contains(AccessFlags::INTERFACE)),
+            interface_table: InterfaceTable::new(
+                &cohort.store,
+                superclass,
+                &interfaces,
+                !flags.contains(AccessFlags::INTERFACE),
+            ),
             component: AtomicLow::none(),
             subtype_test,
             state: AtomicU8::new(state as u8),
@@ -213,9 +215,10 @@ impl Outline {
             name,
             origin,
             superclass,
-            interfaces: arena::leak_slice(interfaces.into_iter()),
+            interfaces: cohort.store.keep_all(interfaces.into_iter()),
             loader,
             module,
+            cohort,
             statics: None,
             members: OnceLock::new(),
             resolved: ResolvedTable::new(constants),
@@ -223,12 +226,7 @@ impl Outline {
             nest_host: AtomicLow::none(),
         };
         finish(&mut class);
-        let place = arena::allocate_zeroed(plan.class_layout()).cast::<Class>();
-        // SAFETY: the memory is fresh, large enough, and never freed.
-        let class = unsafe {
-            place.write(class);
-            place.as_ref()
-        };
+        let class = cohort.store.keep_with_tail(class, plan.class_layout());
         for ancestor in class.lineage() {
             if let SubtypeTest::Display(depth) = ancestor.subtype_test {
                 class.display[usize::from(depth)].set(ancestor);
@@ -263,6 +261,7 @@ pub(crate) fn bootstrap(cx: &mut Context) -> Result<()> {
             interfaces: Vec::new(),
             loader: boot,
             module: Module::java_base(),
+            cohort: boot.cohort,
         };
         let class = outline.build(Shape::instance(HEADER_SIZE, &[]), &VirtualPlan::inherited(None), |_| {});
         class.create_mirror(cx, Local::NULL, Local::NULL)?;
@@ -313,6 +312,7 @@ impl Class {
             interfaces: vec![known_class!("java/lang/Cloneable").get(), known_class!("java/io/Serializable").get()],
             loader: self.loader,
             module: self.module,
+            cohort: self.cohort,
         };
         let plan = VirtualPlan::inherited(Some(object));
         let class = outline.build(shape, &plan, |class| class.component.set(self));

@@ -6,7 +6,8 @@ use std::mem::offset_of;
 use weft_classfile::{AccessFlags, RomClass, RomMethod, Symbol};
 
 use super::SubtypeTest;
-use crate::memory::arena::{self, AtomicLow, Low};
+use crate::memory::arena::{AtomicLow, Low};
+use crate::memory::store::Store;
 use crate::{Class, Context, Exception, Loader, Method, Result};
 
 /// How a call of a method finds its target.
@@ -46,7 +47,12 @@ impl InterfaceTable {
     pub const ENTRIES_OFFSET: usize = offset_of!(Self, entries);
     pub const MASK_OFFSET: usize = offset_of!(Self, mask);
 
-    pub(super) fn new(superclass: Option<&Class>, direct: &[&'static Class], has_instances: bool) -> Self {
+    pub(super) fn new(
+        store: &Store,
+        superclass: Option<&Class>,
+        direct: &[&'static Class],
+        has_instances: bool,
+    ) -> Self {
         let inherited = superclass.into_iter().chain(direct.iter().copied()).flat_map(Class::all_interfaces);
         let mut interfaces: Vec<_> = inherited.chain(direct.iter().copied()).collect();
         interfaces.sort_unstable_by_key(|interface| number_of(interface));
@@ -60,15 +66,15 @@ impl InterfaceTable {
             }
             let count = interface.methods().iter().filter(|method| method.dispatch != Dispatch::Direct).count();
             let methods = (has_instances && count > 0)
-                .then(|| Low::new(&arena::leak_slice((0..count).map(|_| AtomicLow::none()))[0]));
+                .then(|| Low::new(&store.keep_all((0..count).map(|_| AtomicLow::none()))[0]));
             entries[index] = InterfaceEntry { interface: Some(Low::new(interface)), methods };
         }
-        Self { entries: Low::new(&arena::leak_slice(entries.into_iter())[0]), mask: mask as u32 }
+        Self { entries: Low::new(&store.keep_all(entries.into_iter())[0]), mask: mask as u32 }
     }
 
     #[inline(always)]
     fn entries(&self) -> &'static [InterfaceEntry] {
-        // SAFETY: `new` leaked this many entries.
+        // SAFETY: `new` stored this many entries.
         unsafe { std::slice::from_raw_parts(self.entries.bits() as usize as *const _, self.mask as usize + 1) }
     }
 

@@ -29,6 +29,10 @@ enum Progress {
 
 static IN_PROGRESS: LazyLock<Mutex<FxHashMap<&'static Class, Progress>>> = LazyLock::new(Mutex::default);
 
+pub(super) fn forget_unloaded() {
+    IN_PROGRESS.lock().retain(|class, _| !class.is_unloaded());
+}
+
 impl Class {
     /// Whether the current thread may use its statics: it is initialised, or this thread is initialising it.
     #[inline]
@@ -163,7 +167,7 @@ fn finish(cx: &mut Context, state: Saved, result: Result<Slot>) -> Step {
 fn fail(cx: &mut Context, class: &'static Class, wrap: bool) -> Step {
     let exception = cx.catch();
     let cause = describe_failure(cx, exception).inspect_err(|_| _ = cx.take_exception()).ok();
-    settle(cx, class, Some(Progress::Failed(cause.map(Global::new))));
+    settle(cx, class, Some(Progress::Failed(cause.map(|cause| class.cohort.handles.add(cause)))));
     if wrap && !class_of(exception).is_subtype_of(known_class!("java/lang/Error").get()) {
         let constructor = known_method!("java/lang/ExceptionInInitializerError", "<init>", "(Ljava/lang/Throwable;)V");
         return match constructor.get(cx).and_then(|constructor| cx.construct(constructor, arguments![exception])) {

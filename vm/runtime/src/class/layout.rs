@@ -78,6 +78,7 @@ impl Layout {
             (b"jdk/internal/vm/Continuation", _) | (_, Some(Shaped::Continuation)) => {
                 Shape::continuation(size, &references)
             }
+            (b"java/lang/ClassLoader", _) | (_, Some(Shaped::Loader)) => Shape::loader(size, &references),
             _ => Shape::instance(size, &references),
         };
         let statics = (statics_end > MIRROR_BYTES).then(|| Shape::instance(statics_end as usize, &static_references));

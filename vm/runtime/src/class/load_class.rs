@@ -22,7 +22,7 @@ impl Question {
     }
 
     fn restore(cx: &mut Context, saved: Saved) -> Self {
-        // SAFETY: this file's resume frames all come from `save`, and loaders are never freed.
+        // SAFETY: this file's resume frames all come from `save`, and the frame of whoever asks keeps the loader.
         Self { loader: unsafe { &*(saved.word as *const Loader) }, binary_name: cx.local(saved.object) }
     }
 

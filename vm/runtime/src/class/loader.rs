@@ -9,8 +9,9 @@ use weft_classfile::{FieldType, Kind, Symbol};
 use weft_heap::Ref;
 use weft_metrics::PinReason;
 
-use super::constraints;
+use super::cohort::Cohort;
 use super::define::{self, Definition};
+use super::{constraints, unloading};
 use crate::execution::native::Argument;
 use crate::memory::known::hidden_word;
 use crate::{
@@ -18,8 +19,9 @@ use crate::{
     vm,
 };
 
-/// weft's record of a `java.lang.ClassLoader`, or of the boot loader. It is never freed.
+/// weft's record of a `java.lang.ClassLoader`, or of the boot loader.
 pub struct Loader {
+    pub cohort: &'static Cohort,
     object: Option<Global>,
     is_trusted: bool,
     /// The classes that it defined, and those that it was asked for and got from another loader.
@@ -39,8 +41,9 @@ pub enum Clash {
 }
 
 impl Loader {
-    fn new(object: Option<Global>, is_trusted: bool) -> Self {
+    fn new(cohort: &'static Cohort, object: Option<Global>, is_trusted: bool) -> Self {
         Self {
+            cohort,
             object,
             is_trusted,
             classes: RwLock::default(),
@@ -51,7 +54,7 @@ impl Loader {
     }
 
     pub fn boot() -> &'static Loader {
-        static BOOT: LazyLock<Loader> = LazyLock::new(|| Loader::new(None, true));
+        static BOOT: LazyLock<Loader> = LazyLock::new(|| Loader::new(Cohort::permanent(), None, true));
         &BOOT
     }
 
@@ -62,23 +65,34 @@ impl Loader {
         if object.is_null() {
             return Self::boot();
         }
-        // SAFETY: only this function writes a loader's hidden word.
-        let word = unsafe { hidden_word::<Loader>(object) };
-        word.get().unwrap_or_else(|| {
+        Self::existing(object).unwrap_or_else(|| {
             let _alone = CREATING.lock();
-            word.get().unwrap_or_else(|| {
-                let class = class_of(object);
-                let is_platform =
-                    class.loader.is_boot() && class.name == "jdk/internal/loader/ClassLoaders$PlatformClassLoader";
-                let loader = &*Box::leak(Box::new(Loader::new(Some(Global::new(object)), is_platform)));
-                let unnamed = known_field!(Ref, "java/lang/ClassLoader", "unnamedModule").get(object);
-                if !unnamed.is_null() {
-                    loader.unnamed_module().set_object(cx, unnamed);
-                }
-                word.set(loader);
-                loader
-            })
+            Self::existing(object).unwrap_or_else(|| Self::create(cx, object))
         })
+    }
+
+    /// The record of a `ClassLoader`, unless the VM has yet to need one.
+    pub(super) fn existing(object: Ref) -> Option<&'static Loader> {
+        // SAFETY: only `create` writes a loader's hidden word.
+        unsafe { hidden_word(object) }.get()
+    }
+
+    fn create(cx: &Context, object: Ref) -> &'static Loader {
+        let is_a = |name: &str| class_of(object).loader.is_boot() && class_of(object).name == name;
+        let is_platform = is_a("jdk/internal/loader/ClassLoaders$PlatformClassLoader");
+        let is_permanent = is_platform || is_a("jdk/internal/loader/ClassLoaders$AppClassLoader");
+        let cohort = if is_permanent { Cohort::permanent() } else { Cohort::mortal() };
+        let loader = cohort.store.keep(Loader::new(cohort, Some(cohort.handles.add(object)), is_platform));
+        let unnamed = known_field!(Ref, "java/lang/ClassLoader", "unnamedModule").get(object);
+        if !unnamed.is_null() {
+            loader.unnamed_module().set_object(cx, unnamed);
+        }
+        // SAFETY: as in `existing`.
+        unsafe { hidden_word(object) }.set(loader);
+        if !is_permanent {
+            unloading::enroll(cohort);
+        }
+        loader
     }
 
     pub fn is_boot(&self) -> bool {
@@ -143,6 +157,7 @@ impl Loader {
 
     /// Makes the class's name mean it, unless it means another already. Returns the one that stands.
     pub(super) fn record(&'static self, cx: &mut Context, class: &'static Class) -> Result<&'static Class> {
+        self.cohort.need(class);
         constraints::admit(cx, self, class, || self.classes.write().entry(class.name).or_insert(class))
     }
 
@@ -214,19 +229,7 @@ impl Loader {
     }
 }
 
-impl PartialEq for Loader {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for Loader {}
-
-impl std::hash::Hash for Loader {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self, state);
-    }
-}
+compared_by_address!(Loader);
 
 /// As linkage errors name it. The thread must be running.
 impl fmt::Display for Loader {

@@ -11,7 +11,7 @@ use weft_continuations::stubs;
 use super::Dispatch;
 use crate::execution::frame::method_frame_bytes;
 use crate::execution::sites::{Cell, Sites};
-use crate::memory::arena::{self, AtomicLow, Low};
+use crate::memory::arena::{AtomicLow, Low};
 use crate::{Class, Context, Slot, Step, vm};
 
 /// What runs a method that has no compiled code.
@@ -102,7 +102,7 @@ impl Method {
             rom,
             code_length: code.map_or(0, |code| code.bytecode().len() as u32),
             original: replaces_bytecode
-                .then(|| Low::new(arena::leak(Self::new(class, rom, Body::Bytecode, Dispatch::Direct)))),
+                .then(|| Low::new(class.cohort.store.keep(Self::new(class, rom, Body::Bytecode, Dispatch::Direct)))),
             reference_maps: OnceLock::new(),
             attachment: AtomicUsize::new(0),
         }
@@ -234,7 +234,7 @@ impl Method {
     #[cold]
     fn allocate_sites(&self) -> &'static Cell {
         assert!(self.is_bytecode(), "{self} has no bytecode");
-        self.sites.set_once(Sites::allocate(self.code_length))
+        self.sites.set_once(Sites::allocate(&self.class.cohort.store, self.code_length))
     }
 
     /// Of a method with bytecode.
@@ -248,20 +248,7 @@ impl Method {
     }
 }
 
-impl PartialEq for Method {
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for Method {}
-
-impl std::hash::Hash for Method {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self, state);
-    }
-}
+compared_by_address!(Method);
 
 /// A method as linkage errors spell it: `'int java.lang.String.indexOf(int, int)'`.
 pub fn describe(class: &Class, name: Symbol, descriptor: Symbol) -> String {

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use weft_classfile::AccessFlags;
 use weft_heap::Ref;
 
+use super::cohort::Cohort;
 use super::{HIDDEN_WORD_OFFSET, Origin};
 use crate::{Class, Context, Global, Local, Result, Value, known_class, known_field};
 
@@ -26,7 +27,7 @@ impl Class {
     /// Of the address of the class, in its mirror.
     pub const FROM_MIRROR_OFFSET: usize = CLASS_OFFSET;
 
-    /// The mirror, for an interface that takes a root. It must not be released.
+    /// The mirror, for an interface that takes a root. It must not be released, and does not keep the class loaded.
     pub fn mirror_root(&'static self) -> Global {
         // SAFETY: the word lies in the arena, and its object never moves.
         unsafe { Global::from_slot(self.mirror.as_ptr().cast()) }
@@ -64,8 +65,10 @@ impl Class {
         };
         // SAFETY: the layout of `java.lang.Class` keeps this word free.
         unsafe { mirror.store(CLASS_OFFSET, self) };
-        // Classes are never unloaded, so the root is never released.
-        Global::new(mirror);
+        self.cohort.handles.add(mirror);
+        if self.cohort != Cohort::permanent() {
+            self.shape.set_anchor(mirror);
+        }
         self.mirror.store(mirror.to_bits(), Ordering::Relaxed);
 
         let component = self.component().map_or(Ref::NULL, Class::mirror);

@@ -17,10 +17,32 @@
 //! | `subtype` | casts |
 //! | `access` | access checks and nests |
 //! | `link`, `init` | verification and initialisation |
+//! | `cohort`, `unloading` | which classes die together, and freeing them |
+
+/// For a record that stands for one thing, and is never copied.
+macro_rules! compared_by_address {
+    ($record:ty) => {
+        impl PartialEq for $record {
+            #[inline(always)]
+            fn eq(&self, other: &Self) -> bool {
+                std::ptr::eq(self, other)
+            }
+        }
+
+        impl Eq for $record {}
+
+        impl std::hash::Hash for $record {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                std::ptr::hash(self, state);
+            }
+        }
+    };
+}
 
 pub mod access;
 pub mod archive;
 pub mod boot_path;
+pub mod cohort;
 mod constraints;
 pub mod define;
 pub mod dispatch;
@@ -35,6 +57,7 @@ mod mirror;
 pub mod module;
 mod subtype;
 mod supertypes;
+pub mod unloading;
 mod whereabouts;
 
 use std::fmt;
@@ -45,6 +68,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 use weft_classfile::{AccessFlags, Kind, RomClass, Symbol};
 use weft_heap::{Ref, Shape};
 
+use self::cohort::Cohort;
 pub use self::dispatch::Dispatch;
 use self::dispatch::InterfaceTable;
 pub use self::field::Field;
@@ -104,6 +128,7 @@ pub struct Class {
     pub interfaces: &'static [&'static Class],
     pub loader: &'static Loader,
     pub module: &'static Module,
+    pub cohort: &'static Cohort,
     statics: Option<Shape>,
     members: OnceLock<(&'static [Field], &'static [Method])>,
     pub(crate) resolved: ResolvedTable,
@@ -114,7 +139,7 @@ pub struct Class {
 /// The class of an object that is not null.
 #[inline(always)]
 pub fn class_of(object: impl crate::ToRef) -> &'static Class {
-    // SAFETY: objects are only allocated with the shape that starts a class, and classes are never freed.
+    // SAFETY: objects are only allocated with the shape that starts a class, and they keep it loaded.
     unsafe { &*object.to_ref().shape_address().cast() }
 }
 
@@ -246,25 +271,12 @@ impl Class {
     }
 }
 
-impl PartialEq for Class {
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for Class {}
-
-impl std::hash::Hash for Class {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self, state);
-    }
-}
+compared_by_address!(Class);
 
 /// As `Class.getName`.
 impl fmt::Display for Class {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // SAFETY: every class lies in the arena, which is never freed.
+        // SAFETY: the reference is not used beyond this call.
         let class: &'static Class = unsafe { &*std::ptr::from_ref(self) };
         f.write_str(&String::from_utf16_lossy(&class.java_name()))
     }

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_classfile::{Symbol, symbol};
 use weft_heap::Ref;
 
+use super::cohort::Cohort;
 use crate::memory::known::hidden_word;
 use crate::{Class, Context, Global, Loader, Local, ToRef, known_field};
 
@@ -20,7 +21,7 @@ pub enum Audience {
     Module(&'static Module),
 }
 
-/// weft's record of a `java.lang.Module`. It is never freed.
+/// weft's record of a `java.lang.Module`. It lasts as long as its loader.
 pub struct Module {
     /// `None` for a loader's unnamed module.
     pub name: Option<Symbol>,
@@ -34,13 +35,13 @@ pub struct Module {
     /// Classes that were made before `object` was, and whose mirrors still lack it.
     orphans: Mutex<Vec<&'static Class>>,
     reads_all_unnamed: AtomicBool,
-    reads: RwLock<FxHashSet<usize>>,
+    reads: RwLock<FxHashSet<&'static Module>>,
     exports: RwLock<FxHashMap<&'static [u8], Vec<Audience>>>,
 }
 
 impl Module {
     pub fn new(name: Option<Symbol>, loader: &'static Loader, is_open: bool) -> &'static Module {
-        Box::leak(Box::new(Self {
+        loader.cohort.store.keep(Self {
             name,
             loader,
             version: OnceLock::new(),
@@ -51,7 +52,7 @@ impl Module {
             reads_all_unnamed: AtomicBool::new(false),
             reads: RwLock::default(),
             exports: RwLock::default(),
-        }))
+        })
     }
 
     /// It exists before its `Module` object does.
@@ -78,7 +79,7 @@ impl Module {
 
     /// Ties the record to its `java.lang.Module`, once.
     pub fn set_object(&'static self, cx: &Context, object: impl ToRef) {
-        let object = *self.object.get_or_init(|| Global::new(object));
+        let object = *self.object.get_or_init(|| self.loader.cohort.handles.add(object));
         // SAFETY: as in `of`.
         unsafe { hidden_word::<Module>(object.get()) }.set(self);
         let orphans = std::mem::take(&mut *self.orphans.lock());
@@ -95,15 +96,27 @@ impl Module {
     }
 
     /// `None` stands for all unnamed modules.
-    pub fn add_reads(&self, other: Option<&'static Module>) {
+    pub fn add_reads(&'static self, other: Option<&'static Module>) {
         match other {
-            Some(other) => _ = self.reads.write().insert(std::ptr::from_ref(other).addr()),
+            Some(other) => {
+                self.note_link_to(other);
+                self.reads.write().insert(other);
+            }
             None => self.reads_all_unnamed.store(true, Ordering::Release),
         }
     }
 
-    pub fn add_export(&self, package: Symbol, audience: Audience) {
+    pub fn add_export(&'static self, package: Symbol, audience: Audience) {
+        if let Audience::Module(other) = audience {
+            self.note_link_to(other);
+        }
         self.exports.write().entry(package.bytes()).or_default().push(audience);
+    }
+
+    fn note_link_to(&'static self, other: &Module) {
+        if other.loader != self.loader && other.loader.cohort != Cohort::permanent() {
+            LINKED_TO_MORTALS.lock().insert(self);
+        }
     }
 
     pub fn reads(&self, other: &Module) -> bool {
@@ -111,7 +124,7 @@ impl Module {
             || self == other
             || other == Self::java_base()
             || (other.name.is_none() && self.reads_all_unnamed.load(Ordering::Acquire))
-            || self.reads.read().contains(&std::ptr::from_ref(other).addr())
+            || self.reads.read().contains(other)
     }
 
     pub fn exports(&self, package: &[u8], to: &Module) -> bool {
@@ -124,11 +137,22 @@ impl Module {
     }
 }
 
-impl PartialEq for Module {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
+/// The modules that read, or export to, one that may be unloaded before them.
+static LINKED_TO_MORTALS: LazyLock<Mutex<FxHashSet<&'static Module>>> = LazyLock::new(Mutex::default);
+
+pub(super) fn forget_unloaded() {
+    let lives = |module: &&Module| !module.loader.cohort.is_unloaded();
+    let mut linked = LINKED_TO_MORTALS.lock();
+    linked.retain(lives);
+    for module in linked.iter() {
+        module.reads.write().retain(lives);
+        for audiences in module.exports.write().values_mut() {
+            audiences.retain(|audience| !matches!(audience, Audience::Module(other) if !lives(other)));
+        }
     }
 }
+
+compared_by_address!(Module);
 
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,6 +8,7 @@ use memmap2::{MmapMut, MmapOptions};
 use weft_classfile::Bci;
 
 use crate::Method;
+use crate::memory::handle::HandleSet;
 
 /// Each compiled method starts at a multiple of this many bytes from the start of the code region.
 pub const CODE_ALIGNMENT: usize = 64;
@@ -24,6 +25,8 @@ pub struct CompiledMethod {
     pub scopes: Box<[Scope]>,
     /// For each site in turn, the distances in bytes below the frame pointer of the slots that hold references.
     pub references: Box<[u32]>,
+    /// The objects that the code uses, and the mirrors of the classes that it names and that may be unloaded.
+    pub constants: &'static HandleSet,
 }
 
 /// A place where a compiled frame can stand while Rust looks at it.
@@ -80,18 +83,23 @@ fn code_map() -> &'static CodeMap {
 
 impl CompiledMethod {
     /// Makes the method's frames walkable. This comes before the code can run.
-    pub fn register(self) -> &'static Self {
-        let compiled = Box::leak(Box::new(self));
-        for address in compiled.code.clone().step_by(CODE_ALIGNMENT) {
-            code_map().cell(address).store(compiled, Ordering::Release);
-        }
-        compiled
+    pub fn register(&'static self) {
+        self.fill_cells(std::ptr::from_ref(self).cast_mut());
+    }
+
+    /// This comes before the method is freed.
+    pub fn unregister(&self) {
+        self.fill_cells(std::ptr::null_mut());
+    }
+
+    fn fill_cells(&self, with: *mut Self) {
+        self.code.clone().step_by(CODE_ALIGNMENT).for_each(|at| code_map().cell(at).store(with, Ordering::Release));
     }
 
     #[inline]
     pub fn containing(address: usize) -> &'static Self {
         let compiled = code_map().cell(address).load(Ordering::Acquire);
-        // SAFETY: only `register` fills a cell, with a leaked method.
+        // SAFETY: a cell is null unless its method is registered.
         unsafe { compiled.as_ref() }.expect("code is registered before it runs")
     }
 

@@ -115,7 +115,7 @@ fn run_compiled(cx: &mut Context, switch: Switch) -> Step {
             routine(cx)
         }
         Exit::Called(callee) => {
-            // SAFETY: every other callee word is a method, and methods are never freed.
+            // SAFETY: every other callee word is a method, and no collection has come since it was loaded.
             let method = unsafe { &*callee.cast::<Method>() };
             method.compiled_entry().map_or(Step::Call(method), |entry| failed_entry_check(cx, method, entry))
         }

@@ -13,13 +13,13 @@
 //!
 //! Counts are updated without a lock, and may lose increments.
 
-use std::alloc::Layout;
 use std::sync::atomic::{AtomicU32, Ordering::Acquire, Ordering::Relaxed};
 
 use weft_classfile::Bci;
 
 use crate::Class;
-use crate::memory::arena::{self, AtomicLow, Low};
+use crate::memory::arena::{AtomicLow, Low};
+use crate::memory::store::Store;
 
 pub type Cell = AtomicU32;
 
@@ -31,10 +31,8 @@ pub struct Sites {
 }
 
 impl Sites {
-    pub(crate) fn allocate(length: u32) -> &'static Cell {
-        let cells = arena::allocate_zeroed(Layout::array::<Cell>(length as usize).expect("code is under 64 KiB"));
-        // SAFETY: code is never empty, zero is a valid cell, and the arena is never freed.
-        unsafe { cells.cast().as_ref() }
+    pub(crate) fn allocate(store: &Store, length: u32) -> &'static Cell {
+        &store.keep_all((0..length).map(|_| Cell::new(0)))[0]
     }
 
     /// # Safety
@@ -94,7 +92,7 @@ pub fn bump(count: &AtomicU32) {
     count.store(count.load(Relaxed).saturating_add(1), Relaxed);
 }
 
-/// The classes that one site has seen.
+/// The classes that one site has seen. It does not keep them from being unloaded.
 #[derive(Default)]
 pub struct TypeProfile {
     rows: [(AtomicLow<Class>, AtomicU32); 3],
@@ -122,6 +120,19 @@ impl TypeProfile {
     /// The first few classes seen, each with its count.
     pub fn classes(&self) -> impl Iterator<Item = (&'static Class, u32)> {
         self.rows.iter().filter_map(|(class, count)| Some((class.get()?, count.load(Relaxed))))
+    }
+
+    /// In a pause: frees the rows of unloaded classes, so that the site learns their successors.
+    pub(crate) fn forget_unloaded(&self) {
+        if self.classes().any(|(class, _)| class.is_unloaded()) {
+            let mut kept = self.classes().filter(|(class, _)| !class.is_unloaded()).collect::<Vec<_>>().into_iter();
+            for (class, count) in &self.rows {
+                let row = kept.next();
+                class.replace(row.map(|row| row.0));
+                count.store(row.map_or(0, |row| row.1), Relaxed);
+            }
+            self.others.store(0, Relaxed);
+        }
     }
 
     /// How often a class beyond those was seen.

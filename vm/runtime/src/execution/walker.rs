@@ -4,7 +4,7 @@ use std::ptr;
 
 use weft_classfile::{Bci, Hints, Kind, symbol};
 use weft_continuations::{FrameLink, Stack, stubs};
-use weft_heap::Ref;
+use weft_heap::{Ref, SlotVisitor};
 
 use super::code::{CallSite, CompiledMethod};
 use super::frame::{HostFrame, MethodFrame};
@@ -75,6 +75,16 @@ impl Frame {
             // SAFETY: the frame is live.
             FrameKind::Host(HostFrame::Resume(frame)) => visit(unsafe { &raw mut (*frame).object }),
             FrameKind::Host(HostFrame::Entry | HostFrame::Exit | HostFrame::Preserving) => {}
+        }
+    }
+
+    /// In a full collection: keeps the code that the frame runs, and all that it needs.
+    #[inline]
+    pub(crate) fn trace_code(self, visit: &mut SlotVisitor<'_>) {
+        match self.kind {
+            FrameKind::Compiled(compiled, _) => compiled.constants.trace(visit),
+            FrameKind::Host(HostFrame::Method(frame)) => frame.method().class.cohort.handles.trace(visit),
+            FrameKind::Host(_) => {}
         }
     }
 }

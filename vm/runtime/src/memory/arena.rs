@@ -5,54 +5,58 @@ use std::marker::PhantomData;
 use std::num::NonZeroU32;
 use std::ptr::{self, NonNull};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use parking_lot::Mutex;
+
+use super::pool::Pool;
 
 const START: usize = 0x1000_0000;
 /// The end of the arena. Every address in it also fits a sign-extended 32-bit immediate.
 pub const END: usize = 0x7000_0000;
 
-static CURSOR: LazyLock<AtomicUsize> = LazyLock::new(|| {
+static POOL: LazyLock<Mutex<Pool>> = LazyLock::new(|| {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
     // SAFETY: `MAP_FIXED_NOREPLACE` fails rather than replace a mapping.
     let mapped = unsafe { libc::mmap(START as _, END - START, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-    if mapped as usize != START {
+    let Some(start) = NonNull::new(mapped.cast::<u8>()).filter(|start| start.expose_provenance().get() == START) else {
         crate::fatal(format_args!("cannot reserve low memory for classes: {}", std::io::Error::last_os_error()));
-    }
-    AtomicUsize::new(START)
+    };
+    // SAFETY: the mapping is new, and is never removed.
+    Mutex::new(unsafe { Pool::new(NonNull::slice_from_raw_parts(start, END - START)) })
 });
 
-/// Zeroed memory that is never freed.
-pub fn allocate_zeroed(layout: Layout) -> NonNull<u8> {
-    debug_assert!(layout.align() <= 8);
-    let size = layout.size().next_multiple_of(8);
-    let start = CURSOR.fetch_add(size, Ordering::Relaxed);
-    if start + size > END {
+fn layout_of(bytes: usize) -> Layout {
+    Layout::from_size_align(bytes, align_of::<u64>()).expect("metadata tables are small")
+}
+
+/// A block for a [`Store`](super::store::Store) or for handles. It is not zeroed.
+pub(super) fn allocate(bytes: usize) -> NonNull<[u8]> {
+    let Some(start) = POOL.lock().allocate(layout_of(bytes)) else {
         crate::fatal(format_args!("class metadata has outgrown its {} MiB", (END - START) >> 20));
+    };
+    NonNull::slice_from_raw_parts(start, bytes)
+}
+
+/// # Safety
+/// The block came from [`allocate`], and is no longer used.
+pub(super) unsafe fn free(block: NonNull<[u8]>) {
+    // SAFETY: the caller's promise. Debug builds make a stale reference fail soon.
+    unsafe {
+        if cfg!(debug_assertions) {
+            block.cast::<u8>().write_bytes(0xdb, block.len());
+        }
+        POOL.lock().free(block.cast(), layout_of(block.len()));
     }
-    NonNull::new(ptr::with_exposed_provenance_mut(start)).expect("the arena does not start at zero")
 }
 
 pub fn used_bytes() -> usize {
-    CURSOR.load(Ordering::Relaxed) - START
+    POOL.lock().used_bytes()
 }
 
 /// Whether a new class may still be defined. The margin is left to the classes that exist.
 pub fn has_room() -> bool {
-    CURSOR.load(Ordering::Relaxed) < END - (END - START) / 8
-}
-
-pub fn leak<T>(value: T) -> &'static T {
-    &leak_slice([value].into_iter())[0]
-}
-
-pub fn leak_slice<T>(items: impl ExactSizeIterator<Item = T>) -> &'static [T] {
-    let capacity = items.len();
-    let start = allocate_zeroed(Layout::array::<T>(capacity).expect("metadata tables are small")).cast::<T>();
-    // SAFETY: there is room for `capacity` items, and the slice covers only those that were written.
-    unsafe {
-        let length = items.take(capacity).enumerate().map(|(index, item)| start.add(index).write(item)).count();
-        std::slice::from_raw_parts(start.as_ptr(), length)
-    }
+    used_bytes() < (END - START) / 4 * 3
 }
 
 /// A 32-bit `&'static T` into the arena.
@@ -111,13 +115,17 @@ impl<T> AtomicLow<T> {
 
     #[inline(always)]
     pub fn get(&self) -> Option<&'static T> {
-        // SAFETY: only `set` writes the word. `Acquire` pairs with its `Release`.
+        // SAFETY: the word is zero or a `Low<T>`. `Acquire` pairs with the `Release` that stored it.
         unsafe { Low::from_bits(self.0.load(Ordering::Acquire)) }.map(Low::get)
     }
 
     #[inline]
     pub fn set(&self, target: &'static T) {
         self.0.store(Low::new(target).bits(), Ordering::Release);
+    }
+
+    pub fn replace(&self, target: Option<&'static T>) {
+        self.0.store(target.map_or(0, |target| Low::new(target).bits()), Ordering::Release);
     }
 
     /// Sets the target unless another thread was first, and returns the one that stands.

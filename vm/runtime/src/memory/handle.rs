@@ -1,11 +1,11 @@
 //! Slots that the collector updates: how Rust keeps a reference across anything that can collect.
 
-use std::alloc::Layout;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use memmap2::{MmapMut, MmapOptions};
 use parking_lot::Mutex;
-use weft_heap::{Collection, Ref};
+use weft_heap::{Collection, Ref, SlotVisitor};
 
 use super::arena;
 
@@ -69,7 +69,7 @@ handle! {
     Local
 }
 handle! {
-    /// A root that lasts until it is released. Its slot lies in the low arena.
+    /// A root that lasts until it is released, or a member of a [`HandleSet`]. Its slot lies in the low arena.
     Global
 }
 handle! {
@@ -169,7 +169,9 @@ impl Table {
 
     fn take(&mut self, object: Ref) -> *mut Ref {
         if self.free.is_empty() {
-            let chunk = arena::allocate_zeroed(Layout::new::<[Ref; Self::CHUNK]>()).cast::<Ref>();
+            let chunk = arena::allocate(size_of::<[Ref; Self::CHUNK]>()).cast::<Ref>();
+            // SAFETY: the block is new, and has this many slots.
+            unsafe { chunk.write_bytes(0, Self::CHUNK) };
             self.chunks.push(chunk);
             self.free.extend(Self::slots_of(chunk).rev());
         }
@@ -212,6 +214,7 @@ impl Table {
 
 static GLOBALS: Mutex<Table> = Table::new();
 static WEAKS: Mutex<Table> = Table::new();
+static IN_SETS: Mutex<Table> = Table::new();
 
 impl Global {
     pub fn new(object: impl ToRef) -> Self {
@@ -228,8 +231,12 @@ impl Global {
         Local(self.0)
     }
 
-    pub(crate) fn for_each_slot(collection: Collection, visit: impl FnMut(*mut Ref)) {
-        GLOBALS.lock().for_each_slot(collection, visit);
+    pub(crate) fn for_each_root(collection: Collection, mut visit: impl FnMut(*mut Ref)) {
+        GLOBALS.lock().for_each_slot(collection, &mut visit);
+        match collection {
+            Collection::Nursery => IN_SETS.lock().for_each_slot(collection, visit),
+            Collection::Full => IN_SETS.lock().young.clear(),
+        }
     }
 }
 
@@ -251,5 +258,48 @@ impl Weak {
                 *slot = forward(*slot).unwrap_or(Ref::NULL);
             }
         });
+    }
+}
+
+/// The handles of something that may die, such as a loader's classes or a compiled method. They are roots of a nursery
+/// collection, but a full one follows them only if it reaches their owner. Only the set releases them.
+#[derive(Default)]
+pub struct HandleSet {
+    handles: Mutex<Vec<Global>>,
+    is_reached: AtomicBool,
+}
+
+impl HandleSet {
+    pub fn add(&self, object: impl ToRef) -> Global {
+        let handle = Global(IN_SETS.lock().take(object.to_ref()));
+        self.handles.lock().push(handle);
+        handle
+    }
+
+    /// Releases the others.
+    pub fn retain(&self, is_kept: impl Fn(Global) -> bool) {
+        let (mut handles, mut table) = (self.handles.lock(), IN_SETS.lock());
+        handles.extract_if(.., |&mut handle| !is_kept(handle)).for_each(|handle| table.give_back(handle.0));
+        handles.shrink_to_fit();
+    }
+
+    /// A full collection has reached the owner, perhaps not for the first time.
+    #[inline]
+    pub fn trace(&self, visit: &mut SlotVisitor<'_>) {
+        if !self.is_reached.load(Relaxed) && !self.is_reached.swap(true, Relaxed) {
+            self.handles.lock().iter().for_each(|handle| visit(handle.0));
+        }
+    }
+
+    /// Whether the full collection that is ending has traced the set. Each asks this of every set, once.
+    pub fn take_reached(&self) -> bool {
+        self.is_reached.swap(false, Relaxed)
+    }
+
+    /// Of a set that was not traced: whether all of its objects have survived anyway. If so, it is up to date.
+    pub fn follow_survivors(&self, forward: &dyn Fn(Ref) -> Option<Ref>) -> bool {
+        // SAFETY: the slot is the set's, and the world is stopped.
+        let follow = |handle: &Global| forward(handle.get()).map(|survivor| unsafe { handle.0.write(survivor) });
+        self.handles.lock().iter().all(|handle| follow(handle).is_some())
     }
 }

@@ -4,6 +4,8 @@ use parking_lot::RwLock;
 use weft_heap::{Collection, Hooks, Mutator, Ref, Report, RootShare, SlotVisitor};
 use weft_metrics::jvm::PauseKind;
 
+use super::soft;
+use crate::class::unloading;
 use crate::thread::{continuation, inspection, monitor, patterns, safepoint};
 use crate::{Context, Continuation, Global, Thread, Weak, vm};
 
@@ -13,7 +15,12 @@ pub(crate) struct Runtime;
 static REMEMBERED: RwLock<Vec<&'static Continuation>> = RwLock::new(Vec::new());
 
 /// Scans many stacks, few of which are in the cache, fetching each record and then its frames ahead of their turn.
-fn scan_stacks<T>(items: &[T], continuation_of: impl Fn(&T) -> &Continuation, visit: &mut SlotVisitor<'_>) {
+fn scan_stacks<T>(
+    collection: Collection,
+    items: &[T],
+    continuation_of: impl Fn(&T) -> &Continuation,
+    visit: &mut SlotVisitor<'_>,
+) {
     const AHEAD: usize = 4;
     for (index, item) in items.iter().enumerate() {
         if let Some([next, .., after]) = items.get(index + AHEAD..index + 3 * AHEAD) {
@@ -22,7 +29,7 @@ fn scan_stacks<T>(items: &[T], continuation_of: impl Fn(&T) -> &Continuation, vi
         }
         let continuation = continuation_of(item);
         continuation.forget();
-        continuation.for_each_reference(visit);
+        continuation.for_each_reference(collection, visit);
     }
 }
 
@@ -47,36 +54,47 @@ impl Hooks for Runtime {
 
     fn scan_roots(&self, collection: Collection, share: RootShare, visit: &mut SlotVisitor<'_>) {
         if share.index == 0 {
-            Global::for_each_slot(collection, &mut *visit);
+            Global::for_each_root(collection, &mut *visit);
             // SAFETY: the heap calls this in a pause.
             unsafe { safepoint::for_each_context(|cx| cx.for_each_root(&mut *visit)) };
         }
         let remembered = REMEMBERED.read();
         match collection {
-            Collection::Nursery => scan_stacks(share.of(&remembered), |continuation| continuation, visit),
+            Collection::Nursery => scan_stacks(collection, share.of(&remembered), |continuation| continuation, visit),
             Collection::Full => {
                 if share.index == 0 {
+                    unloading::scan_roots(visit);
                     continuation::for_each_mounted(visit);
                 }
                 share.of(&remembered).iter().filter(|it| it.is_nested()).for_each(|it| it.forget());
-                scan_stacks(share.of(Thread::all().as_slice()), |thread| &thread.root, visit);
+                scan_stacks(collection, share.of(Thread::all().as_slice()), |thread| &thread.root, visit);
             }
         }
     }
 
-    fn scan_continuation(&self, object: Ref, visit: &mut SlotVisitor<'_>) {
+    fn scan_continuation(&self, collection: Collection, object: Ref, visit: &mut SlotVisitor<'_>) {
         // SAFETY: the heap passes only instances of `Continuation`.
         if let Some(continuation) = unsafe { Continuation::of(object) } {
-            continuation.trace(visit);
+            continuation.trace(collection, visit);
         }
+    }
+
+    fn scan_metadata(&self, owner: Ref, visit: &mut SlotVisitor<'_>) {
+        unloading::scan_metadata(owner, visit);
+    }
+
+    fn is_stale(&self, soft_reference: Ref) -> bool {
+        soft::is_stale(soft_reference)
     }
 
     fn sweep_weak(&self, collection: Collection, forward: &dyn Fn(Ref) -> Option<Ref>) {
         Weak::sweep(collection, forward);
         monitor::sweep(collection, forward);
-        patterns::sweep(collection);
         if collection == Collection::Full {
+            patterns::sweep();
             continuation::sweep();
+            // Last, since the others may still read the classes of dead objects.
+            unloading::sweep(forward);
         }
     }
 
@@ -86,6 +104,7 @@ impl Hooks for Runtime {
         unsafe { safepoint::for_each_context(Context::remember_continuation) };
         let kind = if report.collection == Collection::Full { PauseKind::Full } else { PauseKind::Nursery };
         inspection::record(kind, report.pause);
+        soft::tick(report.used_bytes_after);
         if report.has_pending_references {
             (vm().natives.references_pending)();
         }

@@ -1,16 +1,10 @@
 //! Constants and call sites that Java code computes (JVMS 5.4.3.5 and 5.4.3.6).
 
-use std::sync::LazyLock;
-
-use once_cell::race::OnceRef;
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use weft_classfile::{Bci, Constant, DynamicRef, FieldType, Kind, ReferenceKind, Symbol};
 
 use super::{CallTarget, Loaded, Resolved, constant_at, entry, linker, once, wrong_constant};
 use crate::{
-    Class, Context, Exception, Global, Local, Method, Result, Slot, arguments, known_class, known_method, object,
-    string,
+    Class, Context, Exception, Local, Method, Result, Slot, arguments, known_class, known_method, object, string,
 };
 
 /// The value that `ldc` loads from `index`.
@@ -26,7 +20,7 @@ pub fn constant(cx: &mut Context, current: &'static Class, index: u16) -> Result
         Constant::String(_) | Constant::MethodType(_) | Constant::MethodHandle { .. } | Constant::Dynamic(_) => {}
         _ => return Err(wrong_constant(cx, current, index)),
     }
-    let resolved = once(cx, entry(current, index), |cx| {
+    let resolved = once(cx, current, entry(current, index), |cx| {
         let object = match constant {
             Constant::String(text) => string::literal(cx, text)?,
             Constant::MethodType(descriptor) => method_type(cx, current, descriptor)?.get(),
@@ -34,7 +28,7 @@ pub fn constant(cx: &mut Context, current: &'static Class, index: u16) -> Result
             Constant::Dynamic(dynamic) => return compute_constant(cx, current, dynamic).map(Resolved::Constant),
             _ => unreachable!("the other constants need no resolution"),
         };
-        Ok(Resolved::Constant(Loaded::Reference(Global::new(object))))
+        Ok(Resolved::Constant(Loaded::Reference(current.cohort.handles.add(object))))
     })?;
     let &Resolved::Constant(loaded) = resolved else { unreachable!("a loadable constant resolves to a value") };
     Ok(loaded)
@@ -113,7 +107,7 @@ fn compute_constant(cx: &mut Context, current: &'static Class, dynamic: DynamicR
     let link = known_method!("java/lang/invoke/MethodHandleNatives", "linkDynamicConstant").get(cx)?;
     let value: Local = cx.call(link, arguments![current, bootstrap, name, of_type, statics])?;
     if !of_type.is_primitive() {
-        return Ok(Loaded::Reference(Global::new(value)));
+        return Ok(Loaded::Reference(current.cohort.handles.add(value)));
     }
     match object::unbox(value) {
         Some((_, slot)) => Ok(Loaded::Primitive(slot)),
@@ -124,6 +118,7 @@ fn compute_constant(cx: &mut Context, current: &'static Class, dynamic: DynamicR
 /// Calls a linking method of `MethodHandleNatives`, which gives an adapter and leaves its appendix in an array.
 fn link_adapter(
     cx: &mut Context,
+    current: &'static Class,
     named: &'static Class,
     link: impl FnOnce(&mut Context, Local) -> Result<Local>,
 ) -> Result<CallTarget> {
@@ -132,8 +127,9 @@ fn link_adapter(
     let Some(method) = adapter.non_null().and_then(linker::target_of) else {
         return Err(cx.throw(Exception::Linkage, "a call site was linked to no method"));
     };
-    let appendix = object::element(appendix, 0);
-    Ok(CallTarget { method, named, appendix: (!appendix.is_null()).then(|| Global::new(appendix)), is_adapter: true })
+    current.cohort.need(method.class);
+    let appendix = object::element(appendix, 0).non_null().map(|appendix| current.cohort.handles.add(appendix));
+    Ok(CallTarget { method, named, appendix, is_adapter: true })
 }
 
 /// Links a call such as `MethodHandle.invokeExact` or `VarHandle.get`.
@@ -148,12 +144,10 @@ pub(super) fn link_polymorphic(
     let name = string::interned(cx, name)?;
     let link = known_method!("java/lang/invoke/MethodHandleNatives", "linkMethod").get(cx)?;
     let kind = ReferenceKind::InvokeVirtual as i32;
-    link_adapter(cx, named, |cx, appendix| cx.call(link, arguments![current, kind, named, name, of_type, appendix]))
+    link_adapter(cx, current, named, |cx, appendix| {
+        cx.call(link, arguments![current, kind, named, name, of_type, appendix])
+    })
 }
-
-/// Unlike constants, each `invokedynamic` instruction is linked on its own.
-type CallSites = FxHashMap<(&'static Method, Bci), &'static OnceRef<'static, Resolved>>;
-static CALL_SITES: LazyLock<Mutex<CallSites>> = LazyLock::new(Mutex::default);
 
 /// Links the `invokedynamic` at `bci`, whose operand is `index`.
 pub fn call_site(cx: &mut Context, caller: &'static Method, bci: Bci, index: u16) -> Result<&'static CallTarget> {
@@ -161,15 +155,16 @@ pub fn call_site(cx: &mut Context, caller: &'static Method, bci: Bci, index: u16
     let Constant::InvokeDynamic(dynamic) = constant_at(current, index) else {
         return Err(wrong_constant(cx, current, index));
     };
-    let site = *CALL_SITES.lock().entry((caller, bci)).or_insert_with(|| Box::leak(Box::default()));
-    let resolved = once(cx, site, |cx| {
+    let unlinked = || current.cohort.store.keep(Default::default());
+    let site = *current.resolved.call_sites.lock().entry((caller, bci)).or_insert_with(unlinked);
+    let resolved = once(cx, current, site, |cx| {
         let [bootstrap, name, statics] = bootstrap_arguments(cx, current, dynamic)?;
         let of_type = method_type(cx, current, dynamic.descriptor)?;
         let link = known_method!("java/lang/invoke/MethodHandleNatives", "linkCallSite").get(cx)?;
         let link = |cx: &mut Context, appendix| {
             cx.call(link, arguments![current, bootstrap, name, of_type, statics, appendix])
         };
-        link_adapter(cx, current, link).map(Resolved::Method)
+        link_adapter(cx, current, current, link).map(Resolved::Method)
     })?;
     let Resolved::Method(target) = resolved else { unreachable!("a call site resolves to a method") };
     Ok(target)
@@ -177,7 +172,7 @@ pub fn call_site(cx: &mut Context, caller: &'static Method, bci: Bci, index: u16
 
 /// What the `invokedynamic` at `bci` has been linked to so far.
 pub fn peek_call_site(caller: &'static Method, bci: Bci) -> Option<&'static CallTarget> {
-    match CALL_SITES.lock().get(&(caller, bci))?.get()? {
+    match caller.class.resolved.call_sites.lock().get(&(caller, bci))?.get()? {
         Resolved::Method(target) => Some(target),
         _ => None,
     }

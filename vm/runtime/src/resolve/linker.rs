@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 use weft_classfile::{AccessFlags, Symbol};
 use weft_heap::Ref;
 
-use crate::memory::arena;
 use crate::memory::known::hidden_word;
 use crate::{Body, Class, Context, Exception, Method, Step, ToRef, class_of, known_field, vm};
 
@@ -36,7 +35,7 @@ pub fn instance(declaration: &'static Method, descriptor: Symbol) -> Option<&'st
         b"linkToNative" => vm().natives.downcall,
         _ => return None,
     };
-    let make = || arena::leak(declaration.instantiate(descriptor, Body::Linker(linker)));
+    let make = || declaration.class.cohort.store.keep(declaration.instantiate(descriptor, Body::Linker(linker)));
     Some(*INSTANCES.lock().entry((declaration.name, descriptor)).or_insert_with(make))
 }
 

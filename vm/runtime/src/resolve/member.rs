@@ -55,7 +55,7 @@ pub fn field(cx: &mut Context, current: &'static Class, index: u16) -> Result<&'
     let Constant::FieldRef(member) = constant_at(current, index) else {
         return Err(wrong_constant(cx, current, index));
     };
-    let resolved = once(cx, entry(current, index), |cx| {
+    let resolved = once(cx, current, entry(current, index), |cx| {
         let named = super::class(cx, current, member.class_index)?;
         let Some(field) = look_up_field(named, member.name, member.descriptor) else {
             let described = format!("{} {}", member.descriptor.as_field_type(), member.name);
@@ -105,7 +105,7 @@ pub fn method(cx: &mut Context, current: &'static Class, index: u16) -> Result<&
     let Constant::MethodRef(member) = constant_at(current, index) else {
         return Err(wrong_constant(cx, current, index));
     };
-    let resolved = once(cx, entry(current, index), |cx| {
+    let resolved = once(cx, current, entry(current, index), |cx| {
         let named = super::class(cx, current, member.class_index)?;
         if named.is_interface() != member.is_interface {
             let (exception, message) = wrong_sort(named);

@@ -11,7 +11,9 @@ pub mod linker;
 mod member;
 
 use once_cell::race::OnceRef;
-use weft_classfile::Constant;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use weft_classfile::{Bci, Constant};
 use weft_heap::Ref;
 
 pub use self::dynamic::{call_site, constant, method_type, peek_call_site};
@@ -55,28 +57,36 @@ pub enum Resolved {
 /// A `LinkageError`, as it is thrown again at each later use.
 pub struct Failure {
     class: &'static Class,
-    message: Option<String>,
+    message: Option<&'static str>,
     cause: Global,
 }
 
-/// A class's resolved entries, by constant-pool index.
-pub(crate) struct ResolvedTable(Box<[OnceRef<'static, Resolved>]>);
+type Entry = OnceRef<'static, Resolved>;
+
+/// What a class has resolved.
+pub(crate) struct ResolvedTable {
+    /// By constant-pool index.
+    constants: Box<[Entry]>,
+    /// Unlike constants, each `invokedynamic` instruction is linked on its own.
+    call_sites: Mutex<FxHashMap<(&'static Method, Bci), &'static Entry>>,
+}
 
 impl ResolvedTable {
     pub fn new(length: u16) -> Self {
-        Self((0..length).map(|_| OnceRef::new()).collect())
+        Self { constants: (0..length).map(|_| OnceRef::new()).collect(), call_sites: Mutex::default() }
     }
 }
 
 /// What the entry at `index` has resolved to so far. It loads nothing.
 pub fn peek(class: &Class, index: u16) -> Option<&'static Resolved> {
-    class.resolved.0.get(usize::from(index))?.get()
+    class.resolved.constants.get(usize::from(index))?.get()
 }
 
 /// Resolves with `attempt` unless that has been done. Of threads that race, all get the outcome of the first to end.
 fn once(
     cx: &mut Context,
-    entry: &OnceRef<'static, Resolved>,
+    current: &'static Class,
+    entry: &Entry,
     attempt: impl FnOnce(&mut Context) -> Result<Resolved>,
 ) -> Result<&'static Resolved> {
     let resolved = match entry.get() {
@@ -86,8 +96,8 @@ fn once(
             let outcome = attempt(cx);
             cx.locals.release(mark);
             let failed = outcome.is_err();
-            let resolved =
-                &*Box::leak(Box::new(outcome.or_else(|thrown| Failure::of(cx).map(Resolved::Failed).ok_or(thrown))?));
+            let outcome = outcome.or_else(|thrown| Failure::of(cx, current).map(Resolved::Failed).ok_or(thrown))?;
+            let resolved = current.cohort.store.keep(outcome);
             match entry.set(resolved) {
                 Ok(()) if failed => return Err(Thrown),
                 Ok(()) => resolved,
@@ -104,27 +114,28 @@ fn once(
     }
 }
 
-fn entry(class: &'static Class, index: u16) -> &'static OnceRef<'static, Resolved> {
-    &class.resolved.0[usize::from(index)]
+fn entry(class: &'static Class, index: u16) -> &'static Entry {
+    &class.resolved.constants[usize::from(index)]
 }
 
 impl Failure {
     /// Of the context's exception, if it is one that sticks. Running out of stack or memory is not.
-    fn of(cx: &Context) -> Option<Self> {
-        let error = cx.exception();
+    fn of(cx: &Context, current: &Class) -> Option<Self> {
+        let (error, cohort) = (cx.exception(), current.cohort);
         cx.exception_is(known_class!("java/lang/LinkageError").get()).then(|| {
             let message = known_field!(Ref, "java/lang/Throwable", "detailMessage").get(error);
             let cause = known_field!(Ref, "java/lang/Throwable", "cause").get(error);
+            cohort.need(class_of(error));
             Self {
                 class: class_of(error),
-                message: (!message.is_null()).then(|| string::to_rust(message)),
-                cause: Global::new(if cause == error { Ref::NULL } else { cause }),
+                message: (!message.is_null()).then(|| cohort.store.keep(string::to_rust(message)).as_str()),
+                cause: cohort.handles.add(if cause == error { Ref::NULL } else { cause }),
             }
         })
     }
 
     fn throw(&self, cx: &mut Context) -> Thrown {
-        cx.throw_new(self.class, self.message.as_deref(), self.cause.as_local())
+        cx.throw_new(self.class, self.message, self.cause.as_local())
     }
 }
 
@@ -143,7 +154,7 @@ pub fn class(cx: &mut Context, current: &'static Class, index: u16) -> Result<&'
         return Ok(class);
     }
     let Constant::Class(name) = constant_at(current, index) else { return Err(wrong_constant(cx, current, index)) };
-    let resolved = once(cx, entry(current, index), |cx| {
+    let resolved = once(cx, current, entry(current, index), |cx| {
         let class = if name == current.name { current } else { current.loader.load(cx, name)? };
         current.check_class_access(cx, class)?;
         Ok(Resolved::Class(class))

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use weft_continuations::{Stack, StackPool};
-use weft_heap::{Ref, SlotVisitor};
+use weft_heap::{Collection, Ref, SlotVisitor};
 
 use crate::execution::walker::Frames;
 use crate::memory::known::hidden_word;
@@ -56,7 +56,7 @@ pub struct Continuation {
     /// Whether it is all of a [guest](Context::set_guest), whose stack traces therefore end with it.
     pub is_guest: Cell<bool>,
     is_remembered: Cell<bool>,
-    /// Whether a collection has reached a nested continuation's object since the last full one.
+    /// Whether the full collection in progress has reached a nested continuation's object.
     was_traced: Cell<bool>,
 }
 
@@ -208,22 +208,29 @@ impl Continuation {
         Frames::of(stack.folded().map_or(stack, |(pattern, _)| pattern.stack()))
     }
 
-    pub(crate) fn for_each_reference(&self, visit: &mut SlotVisitor<'_>) {
+    pub(crate) fn for_each_reference(&self, collection: Collection, visit: &mut SlotVisitor<'_>) {
+        let is_full = collection == Collection::Full;
         visit(self.object.as_ptr());
         visit(self.scoped_value_cache.as_ptr());
         let Some((pattern, references)) = self.resting_stack().folded() else {
-            return self.frames().for_each(|frame| frame.for_each_reference(&mut *visit));
+            return self.frames().for_each(|frame| {
+                frame.for_each_reference(&mut *visit);
+                if is_full {
+                    frame.trace_code(visit);
+                }
+            });
         };
-        if !pattern.is_used.load(Relaxed) {
+        if is_full && !pattern.is_used.load(Relaxed) {
             pattern.is_used.store(true, Relaxed);
+            self.frames().for_each(|frame| frame.trace_code(visit));
         }
         (0..references.len()).for_each(|index| visit(references.cast::<Ref>().wrapping_add(index)));
     }
 
     /// The collector has reached the object that owns this nested continuation.
-    pub(crate) fn trace(&self, visit: &mut SlotVisitor<'_>) {
-        self.was_traced.set(true);
-        self.for_each_reference(visit);
+    pub(crate) fn trace(&self, collection: Collection, visit: &mut SlotVisitor<'_>) {
+        self.was_traced.set(collection == Collection::Full);
+        self.for_each_reference(collection, visit);
     }
 
     #[inline(always)]

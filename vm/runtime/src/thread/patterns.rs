@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use rustc_hash::FxBuildHasher;
 use weft_continuations::{FrameLink, Pattern, Stack, StackPool, stubs};
-use weft_heap::Collection;
 
 use crate::execution::frame::HostFrame;
 use crate::execution::walker::{FrameKind, Frames};
@@ -98,18 +97,17 @@ unsafe fn free(entry: *mut Entry, pool: &mut StackPool) {
     pattern.release(pool);
 }
 
-/// After a trace, which has marked the pattern of each folded stack that it scanned.
-pub(crate) fn sweep(collection: Collection) {
+/// After the trace of a full collection, which has marked the pattern of each folded stack.
+pub(crate) fn sweep() {
     if BYTES.load(Relaxed) == 0 {
         return;
     }
-    let mut pool = (collection == Collection::Full).then(StackPool::new);
+    let mut pool = StackPool::new();
     for slot in &TABLE {
-        // SAFETY: this is a pause, and a full collection has scanned every stack.
+        // SAFETY: this is a pause, and the collection has scanned every stack.
         unsafe {
-            let is_unused = slot.load(Relaxed).as_ref().is_some_and(|it| !it.pattern.is_used.swap(false, Relaxed));
-            if is_unused && let Some(pool) = &mut pool {
-                free(slot.swap(ptr::null_mut(), Relaxed), pool);
+            if slot.load(Relaxed).as_ref().is_some_and(|it| !it.pattern.is_used.swap(false, Relaxed)) {
+                free(slot.swap(ptr::null_mut(), Relaxed), &mut pool);
             }
         }
     }

@@ -18,6 +18,7 @@ use super::Place;
 use super::inspection::identity_of;
 use crate::Context;
 use crate::backtrace::Position;
+use crate::class::unloading::Hold;
 
 /// For each of the two tables. When one is full, a new site displaces the least important that has no pin in force.
 const MAX_SITES: usize = 256;
@@ -87,10 +88,23 @@ impl Table {
     fn forget_one(&mut self) -> Option<()> {
         let idle = self.sites.iter().filter(|(_, tally)| tally.in_force.is_empty());
         let least = idle.min_by_key(|(_, tally)| (tally.time, tally.count))?.0.clone();
-        let tally = self.sites.remove(&least)?;
+        self.forget(&least)
+    }
+
+    fn forget(&mut self, key: &Key) -> Option<()> {
+        let tally = self.sites.remove(key)?;
         self.forgotten_count += tally.count;
         self.forgotten_time += tally.time;
         Some(())
+    }
+}
+
+/// A site does not keep its classes loaded.
+pub(crate) fn forget_unloaded() {
+    let is_gone = |key: &&Arc<Key>| key.stack.iter().chain(&key.older_holder).any(|it| it.method.class.is_unloaded());
+    for mut table in [PINNED.lock(), AVOIDED.lock()] {
+        let gone: Vec<_> = table.sites.keys().filter(is_gone).cloned().collect();
+        gone.iter().for_each(|key| _ = table.forget(key));
     }
 }
 
@@ -168,8 +182,8 @@ fn record_avoided(cx: &Context, reason: PinReason, allowance: &Allowance) {
 }
 
 /// It stops no thread, and needs no context.
-#[expect(clippy::mutable_key_type, reason = "a method is hashed by its address")]
 pub fn report() -> PinReport {
+    let _hold = Hold::take();
     let Table { sites, forgotten_count, forgotten_time } = PINNED.lock().clone();
     let now = Time::now();
     let describe = |(key, tally): (Arc<Key>, Tally)| {
