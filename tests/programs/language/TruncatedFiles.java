@@ -25,9 +25,15 @@ public class TruncatedFiles {
     }
 
     public static void main(String[] arguments) throws Exception {
+        truncate(FileChannel.MapMode.READ_WRITE);
+        truncate(FileChannel.MapMode.PRIVATE);
+    }
+
+    static void truncate(FileChannel.MapMode mode) throws Exception {
         Path file = Files.createTempFile("truncated", null);
         try (FileChannel channel = FileChannel.open(file, StandardOpenOption.READ, StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
-            MappedByteBuffer buffer = channel.map(FileChannel.MapMode.READ_WRITE, 0, SIZE);
+            MappedByteBuffer buffer = channel.map(mode, 0, SIZE);
+            buffer.put(0, (byte) 7);
             for (int round = 0; round < 5; round++) sum(buffer, SIZE);
             channel.truncate(1);
             for (int round = 0; round < 2; round++) {
@@ -39,7 +45,7 @@ public class TruncatedFiles {
                 attempt("loop", () -> System.out.print(sum(buffer, 70_000) == 1 ? "?" : ""));
             }
             channel.write(ByteBuffer.wrap(new byte[] {42}), SIZE - 1);
-            System.out.println(buffer.get(SIZE - 1) + " " + buffer.get(SIZE - 2));
+            System.out.println(buffer.get(SIZE - 1) + " " + buffer.get(SIZE - 2) + " " + buffer.get(0));
         }
     }
 }

@@ -32,13 +32,18 @@ fn page_bytes() -> usize {
 }
 
 impl StandIn {
-    /// `None` unless the page belongs to a shared mapping.
+    /// `None` for a private mapping before Linux 5.13.
     fn begin(page: usize) -> Option<Self> {
         let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         let address = ptr::without_provenance_mut::<c_void>(page);
-        // SAFETY: an old size of zero maps the page a second time. Nothing can be using what it held, which is nothing.
+        // SAFETY: both calls map the page a second time: an old size of zero does so for a shared mapping, and
+        // `MREMAP_DONTUNMAP` for a private one. Nothing can be using what it held, which is nothing.
         unsafe {
-            let aside = libc::mremap(address, 0, page_bytes(), libc::MREMAP_MAYMOVE);
+            let mut aside = libc::mremap(address, 0, page_bytes(), libc::MREMAP_MAYMOVE);
+            if aside == libc::MAP_FAILED {
+                let keeping = libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP;
+                aside = libc::mremap(address, page_bytes(), page_bytes(), keeping, ptr::null_mut::<c_void>());
+            }
             let is_covered = aside != libc::MAP_FAILED
                 && libc::mmap(address, page_bytes(), access, flags | libc::MAP_FIXED, -1, 0) == address;
             is_covered.then(|| Self { page, aside: aside.addr() })
