@@ -81,8 +81,10 @@ public class ClassMetadata {
         attempt("255 dimensions", () -> Class.forName("[".repeat(255) + "I").getName().length());
         attempt("256 dimensions", () -> Class.forName("[".repeat(256) + "I"));
 
+        // The boot loader defines this class in a module that has no location.
+        java.lang.reflect.Proxy.newProxyInstance(null, new Class<?>[] {Runnable.class}, (proxy, method, values) -> null);
         System.out.println(String.class.getPackage() + " " + String.class.getPackage().isSealed() + " "
-                + Arrays.stream(Package.getPackages()).anyMatch(it -> it.getName().equals("java.util")));
+                + Arrays.stream(Package.getPackages()).map(Package::getName).toList().contains("java.util"));
         System.out.println("assertions " + Checked.isOn() + " " + Inner.class.desiredAssertionStatus() + " " + String.class.desiredAssertionStatus());
         ClassMetadata.class.getClassLoader().setClassAssertionStatus(Inner.class.getName(), true);
         System.out.println("switched " + Checked.class.desiredAssertionStatus() + " " + Inner.class.desiredAssertionStatus() + " "

@@ -7,7 +7,8 @@ use weft_runtime::class::loader::Clash;
 use weft_runtime::class::module::Audience;
 use weft_runtime::string::internal_name;
 use weft_runtime::{
-    Context, Exception, Loader, Local, Module, Ref, Result, Symbol, known_field, leaf, native, object, string, vm,
+    Class, Context, Exception, Loader, Local, Module, Ref, Result, Symbol, known_field, leaf, native, object, string,
+    vm,
 };
 
 use super::{new_string_array, non_null, string_or_null};
@@ -95,18 +96,27 @@ fn set_boot_unnamed_module(cx: &mut Context, object: Ref) {
 
 /// The packages from which the boot loader has loaded a class.
 fn boot_package_names(cx: &mut Context) -> Result<Local> {
-    let packages: BTreeSet<_> = Loader::boot().classes().into_iter().map(|class| class.package()).collect();
-    new_string_array(cx, &Vec::from_iter(packages.into_iter().filter(|package| !package.is_empty())))
+    let mut packages = BTreeSet::new();
+    for class in Loader::boot().classes() {
+        if !class.package().is_empty() && !packages.contains(class.package()) && location_of(class).is_some() {
+            packages.insert(class.package());
+        }
+    }
+    new_string_array(cx, &Vec::from_iter(packages))
 }
 
-/// The URI of the package's module, or its entry of the boot class path. Null until one of its classes is loaded.
+/// Null until one of the package's classes is loaded.
 fn boot_package_location(cx: &mut Context, package: Ref) -> Result<Local> {
     let package = internal_name(package);
-    match Loader::boot().classes().into_iter().find(|class| class.package() == package) {
-        Some(class) if class.module.name.is_none() => {
-            let entry = vm().boot_path.appended_entry_of(class.name);
-            entry.map_or(Ok(Local::NULL), |path| string::from_rust(cx, &path.to_string_lossy()))
-        }
-        class => string_or_null(cx, class.and_then(|class| class.module.location.get().copied())),
+    let classes = Loader::boot().classes().into_iter();
+    let location = classes.filter(|class| class.package() == package).find_map(location_of);
+    string_or_null(cx, location)
+}
+
+/// The URI of a boot class's module, or its entry of the boot class path. A class that was made in memory has none.
+fn location_of(class: &'static Class) -> Option<Symbol> {
+    match class.module.name {
+        Some(_) => class.module.location.get().copied(),
+        None => vm().boot_path.appended_entry_of(class.name).map(|path| Symbol::new(&path.to_string_lossy())),
     }
 }
