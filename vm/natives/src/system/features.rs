@@ -1,7 +1,9 @@
-//! What the JDK may ask whether this VM has. It has continuations, and no class-data sharing, finalization or
-//! counters that other processes can read.
+//! What the JDK may ask whether this VM has. It has continuations, and no class-data sharing, finalization, vector
+//! instructions or counters that other processes can read.
 
-use weft_runtime::{Context, Exception, Local, Ref, Result, Step, arguments, known_method, leaf, native, object, vm};
+use weft_runtime::{
+    Context, Exception, Local, Ref, Result, Step, arguments, known_method, leaf, native, object, string, vm,
+};
 
 use super::nothing;
 use crate::table::{Table, table};
@@ -18,6 +20,12 @@ pub const TABLE: Table = table! {
         "getRandomSeedForDumping" => leaf!(|_: &mut Context| 0_i64),
         "initializeFromArchive" => leaf!(nothing),
         "needsClassInitBarrier0" => leaf!(no),
+    }
+    // The Vector API then prefers its narrowest shape, by which libraries know to use their scalar code.
+    "jdk/internal/vm/vector/VectorSupport" {
+        "registerNatives" => leaf!(|_: &mut Context| 0_i32),
+        "getMaxLaneCount" => leaf!(|_: &mut Context| -1_i32),
+        "getCPUFeatures" => native!(|cx: &mut Context| string::from_rust(cx, "")),
     }
     "jdk/internal/perf/Perf" {
         "registerNatives" => leaf!(nothing),
