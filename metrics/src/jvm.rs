@@ -13,6 +13,8 @@ pub const FULL_COLLECTOR: &str = "Full";
 #[derive(Clone, Debug, Default)]
 pub struct JvmSeries {
     pub heap: HeapSeries,
+    /// In the order of [`BufferPool::NAMES`].
+    pub buffer_pools: [BufferPool; 3],
     /// What loaded classes take.
     pub metadata_bytes: u64,
     /// Both since the start.
@@ -32,6 +34,18 @@ pub struct HeapSeries {
     pub allocated_bytes: u64,
     pub nursery: Collections,
     pub full: Collections,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BufferPool {
+    pub buffers: u64,
+    pub used_bytes: u64,
+    pub capacity_bytes: u64,
+}
+
+impl BufferPool {
+    /// As the JDK's `BufferPoolMXBean`s have them.
+    pub const NAMES: [&str; 3] = ["mapped", "direct", "mapped - 'non-volatile memory'"];
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -20,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         the_sites_are_bounded_and_lose_no_pin,
         a_storm_of_avoided_pins_is_sampled,
         every_endpoint_answers_while_all_carriers_are_pinned,
+        buffers_are_counted,
         deadlocks_are_named,
         deadlocks_of_pinned_and_compiled_threads_are_named,
         a_crowd_is_one_group_and_all_in_the_dump,
@@ -141,6 +142,16 @@ fn every_endpoint_answers_while_all_carriers_are_pinned() {
 
 fn threads_in(dump: &Value) -> impl Iterator<Item = &Value> {
     items(&dump["threadDump"]["threadContainers"]).iter().flat_map(|container| items(&container["threads"]))
+}
+
+fn buffers_are_counted() {
+    Watched::subject(&[], &["buffers"]).scrape_with(&[
+        (r#"jvm_buffer_pool_used_buffers{pool="direct"}"#, 2.0),
+        (r#"jvm_buffer_pool_used_bytes{pool="direct"}"#, 3000.0),
+        (r#"jvm_buffer_pool_used_buffers{pool="mapped"}"#, 1.0),
+        (r#"jvm_buffer_pool_capacity_bytes{pool="mapped"}"#, 500.0),
+        (r#"jvm_buffer_pool_used_bytes{pool="mapped"}"#, 510.0),
+    ]);
 }
 
 fn deadlocks_are_named() {

@@ -1,5 +1,8 @@
 import com.sun.management.HotSpotDiagnosticMXBean;
 import java.lang.management.ManagementFactory;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
 import java.util.concurrent.*;
 import java.util.concurrent.atomic.*;
 import java.util.concurrent.locks.*;
@@ -19,6 +22,7 @@ public class Subject {
         });
         switch (args[0]) {
             case "counts" -> counts();
+            case "buffers" -> buffers();
             case "hog" -> hog();
             case "sites" -> start("explorer", () -> explore(new Object(), 10)).join();
             case "storm" -> storm();
@@ -51,6 +55,16 @@ public class Subject {
     static Thread await(Thread thread, Thread.State state) throws InterruptedException {
         while (thread.getState() != state) Thread.sleep(1);
         return thread;
+    }
+
+    static ByteBuffer[] held;
+
+    static void buffers() throws Exception {
+        try (var file = FileChannel.open(Path.of(System.getProperty("java.home"), "lib", "modules"))) {
+            var mapped = file.map(FileChannel.MapMode.READ_ONLY, 10, 500);
+            held = new ByteBuffer[] {ByteBuffer.allocateDirect(1000), ByteBuffer.allocateDirect(2000), mapped};
+        }
+        System.gc();
     }
 
     static void parkForEver() {

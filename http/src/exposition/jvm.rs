@@ -1,7 +1,9 @@
 //! The series that dashboards know from Prometheus's Java client, under its names and labels.
 
 use prometheus::proto::MetricFamily;
-use weft_metrics::jvm::{Collections, FULL_COLLECTOR, HEAP_POOL, JvmSeries, NURSERY_COLLECTOR, PlatformThreadCounts};
+use weft_metrics::jvm::{
+    BufferPool, Collections, FULL_COLLECTOR, HEAP_POOL, JvmSeries, NURSERY_COLLECTOR, PlatformThreadCounts,
+};
 use weft_metrics::threads::State;
 
 use super::family::{Sample, counter, family, gauge, labelled, pair, single};
@@ -22,6 +24,7 @@ pub fn families(jvm: &JvmSeries, java_version: &str) -> Vec<MetricFamily> {
         single("jvm_classes_unloaded_total", "Classes unloaded since the start.", counter(jvm.classes_unloaded)),
     ];
     families.extend(memory(jvm));
+    families.extend(buffers(&jvm.buffer_pools));
     families.extend(threads(&jvm.platform_threads));
     families
 }
@@ -46,6 +49,17 @@ fn memory(&JvmSeries { heap, metadata_bytes, .. }: &JvmSeries) -> Vec<MetricFami
             "gc",
             [(NURSERY_COLLECTOR, summary(heap.nursery)), (FULL_COLLECTOR, summary(heap.full))],
         ),
+    ]
+}
+
+fn buffers(pools: &[BufferPool]) -> [MetricFamily; 3] {
+    let by_pool = |name, help, value: fn(&BufferPool) -> u64| {
+        labelled(name, help, "pool", BufferPool::NAMES.into_iter().zip(pools.iter().map(value).map(gauge)))
+    };
+    [
+        by_pool("jvm_buffer_pool_used_bytes", "Memory that buffers take.", |pool| pool.used_bytes),
+        by_pool("jvm_buffer_pool_capacity_bytes", "The capacity of all buffers.", |pool| pool.capacity_bytes),
+        by_pool("jvm_buffer_pool_used_buffers", "Buffers that have not been freed.", |pool| pool.buffers),
     ]
 }
 

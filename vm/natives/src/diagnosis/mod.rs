@@ -7,8 +7,10 @@
 //! | `view` | one thread, as a pause finds it |
 //! | `deadlocks` | cycles of threads that wait for each other |
 //! | `summary` | threads grouped by stack, for `/threads` and SIGQUIT |
+//! | `buffers` | the counts of direct and mapped buffers |
 //! | `dump` | every thread, container by container |
 
+mod buffers;
 pub(crate) mod deadlocks;
 mod dump;
 mod series;

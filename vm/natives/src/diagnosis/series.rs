@@ -31,6 +31,7 @@ pub fn snapshot() -> Snapshot {
     }
     let jvm = JvmSeries {
         heap: heap(),
+        buffer_pools: super::buffers::pools(),
         metadata_bytes: arena::used_bytes() as u64,
         classes_unloaded: unloading::unloaded_count(),
         classes_loaded: unloading::loaded_count(),

@@ -114,6 +114,13 @@ pub fn is_paused() -> bool {
     PAUSED.is_raised()
 }
 
+/// Runs a short `body`, during which no object moves, and stops no thread. `None` if a pause outlasts `patience`.
+pub fn between_pauses<R>(patience: Duration, body: impl FnOnce() -> R) -> Option<R> {
+    let mut contexts = CONTEXTS.lock();
+    PAUSE_ENDED.wait_while_for(&mut contexts, |_| is_paused(), patience);
+    (!is_paused()).then(body)
+}
+
 /// Makes a request of every running thread.
 pub(crate) fn request_all(requests: Requests) {
     CONTEXTS.lock().iter().filter(|cx| cx.is_running()).for_each(|cx| cx.request(requests));
