@@ -85,6 +85,15 @@ pub unsafe extern "C" fn move_bytes(from: Ref, from_offset: usize, to: Ref, to_o
     unsafe { from.field_address(from_offset).copy_to(to.field_address(to_offset), count) }
 }
 
+/// For elements of more than one byte.
+///
+/// # Safety
+/// As for [`move_bytes`].
+pub unsafe extern "C" fn move_whole(from: Ref, from_offset: usize, to: Ref, to_offset: usize, count: usize) {
+    // SAFETY: the caller vouches for both runs.
+    unsafe { weft_runtime::memory::blocks::copy(from.field_address(from_offset), to.field_address(to_offset), count) }
+}
+
 /// Gives null if `Object.clone` must throw or collect.
 pub extern "C" fn try_clone(cx: &Context, original: Ref) -> Ref {
     let is_cloneable = original.shape().is_array() || known_class!("java/lang/Cloneable").is_instance(original);

@@ -73,7 +73,8 @@ impl Parser<'_> {
                     (emitter.binary(Binary::Shl, elements, shift), emitter.constant(Kind::Long, header as i64));
                 emitter.binary(Binary::Add, bytes, header)
             });
-        let leaf = Leaf { function: routines::move_bytes as *const (), takes_context: false, is_pure: false };
+        let routine = if class.shape.element_size_log2() == 0 { routines::move_bytes } else { routines::move_whole };
+        let leaf = Leaf { function: routine as *const (), takes_context: false, is_pure: false };
         emitter.emit(Op::Leaf(leaf), Kind::Void, &[runs[0].0, from, runs[1].0, to, bytes])
     }
 

@@ -1,9 +1,8 @@
 //! The JNI functions on arrays.
 
-use std::ptr;
-
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 use weft_runtime::heap::ARRAY_ELEMENTS_OFFSET;
+use weft_runtime::memory::blocks;
 use weft_runtime::{Class, Context, Exception, Local, Primitive, Ref, Result, class_of, object};
 
 use super::env::{begin_critical, end_critical};
@@ -23,7 +22,7 @@ pub(super) fn lend_copy<T: Copy>(values: &[T], is_copy: *mut bool) -> *mut T {
     unsafe {
         let copy = libc::malloc(size_of_val(values).max(1)).cast::<T>();
         if !copy.is_null() {
-            copy.copy_from_nonoverlapping(values.as_ptr(), values.len());
+            blocks::copy(values.as_ptr().cast(), copy.cast(), size_of_val(values));
         }
         copy
     }
@@ -118,7 +117,7 @@ pub(super) fn get_region<T: Primitive>(
 ) -> Result<()> {
     let first = region::<T>(cx, array, start, count)?;
     // SAFETY: the region is in bounds, and the buffer is by JNI's contract. C need not align it.
-    unsafe { ptr::copy::<u8>(first.cast(), buffer.cast(), count as usize * size_of::<T>()) };
+    unsafe { blocks::copy(first.cast(), buffer.cast(), count as usize * size_of::<T>()) };
     Ok(())
 }
 
@@ -131,7 +130,7 @@ pub(super) fn set_region<T: Primitive>(
 ) -> Result<()> {
     let first = region::<T>(cx, array, start, count)?;
     // SAFETY: as in `get_region`.
-    unsafe { ptr::copy::<u8>(buffer.cast(), first.cast(), count as usize * size_of::<T>()) };
+    unsafe { blocks::copy(buffer.cast(), first.cast(), count as usize * size_of::<T>()) };
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use std::ptr;
 
+use weft_runtime::memory::blocks;
 use weft_runtime::thread::safepoint;
 use weft_runtime::{Context, Ref, leaf, native};
 
@@ -36,12 +37,13 @@ fn free(_: &mut Context, _this: Ref, address: i64) {
 
 fn fill(_: &mut Context, _this: Ref, object: Ref, offset: i64, bytes: i64, value: i8) {
     // SAFETY: the caller vouches for the block.
-    unsafe { object.field_address(offset as usize).write_bytes(value as u8, bytes as usize) }
+    unsafe { blocks::fill(object.field_address(offset as usize), value as u8, bytes as usize) }
 }
 
 fn copy(_: &mut Context, _this: Ref, from: Ref, from_offset: i64, to: Ref, to_offset: i64, bytes: i64) {
+    let (from, to) = (from.field_address(from_offset as usize), to.field_address(to_offset as usize));
     // SAFETY: the caller vouches for both blocks, and neither holds references.
-    unsafe { from.field_address(from_offset as usize).copy_to(to.field_address(to_offset as usize), bytes as usize) }
+    unsafe { blocks::copy(from, to, bytes as usize) }
 }
 
 /// Copies, and reverses the bytes of each element.

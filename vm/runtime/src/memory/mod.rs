@@ -9,12 +9,14 @@
 //! | `local_frames` | the frames in which C code holds handles |
 //! | `known` | the JDK's classes, fields and methods that weft names |
 //! | `object` | allocation, fields and array elements |
+//! | `blocks` | copying and filling memory without tearing an element |
 //! | `string` | `java.lang.String`, and interning |
 //! | `truncated` | accesses to a mapped file beyond its end |
 //! | `soft` | when a soft reference is stale |
 //! | `roots` | the runtime as the collector sees it |
 
 pub mod arena;
+pub mod blocks;
 pub mod handle;
 pub mod known;
 pub mod local_frames;

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicI8, AtomicI16, AtomicI32, AtomicU16, AtomicU64};
 use weft_classfile::Kind;
 use weft_heap::{ARRAY_ELEMENTS_OFFSET, HEADER_SIZE, Placement, Ref};
 
+use crate::memory::blocks;
 use crate::memory::known::KnownClass;
 use crate::{Class, Context, Exception, Field, Local, Primitive, Result, Slot, ToRef, class_of, known_class};
 
@@ -109,7 +110,7 @@ fn fill_copy(copy: Ref, original: Ref) -> Ref {
     // since another thread may be writing them.
     unsafe {
         match copy.shape().kind() {
-            weft_heap::Kind::PrimitiveArray => to.copy_from_nonoverlapping(from, words),
+            weft_heap::Kind::PrimitiveArray => blocks::copy(from.cast(), to.cast(), words * size_of::<u64>()),
             _ => (0..words).for_each(|index| to.add(index).write(from.add(index).read_volatile())),
         }
     }
@@ -137,8 +138,9 @@ pub fn try_copy_elements(cx: &Context, (from, from_start): (Ref, i32), (to, to_s
     // SAFETY: every element of the first array may be stored in the second, and both runs are within bounds.
     unsafe {
         match from.shape().kind() {
+            _ if shift == 0 => element(from, from_start).copy_to(element(to, to_start), count as usize),
             weft_heap::Kind::PrimitiveArray => {
-                element(from, from_start).copy_to(element(to, to_start), (count as usize) << shift)
+                blocks::copy(element(from, from_start), element(to, to_start), (count as usize) << shift)
             }
             _ => cx.mutator.copy_references(from, from_start as u32, to, to_start as u32, count as u32),
         }
