@@ -1,11 +1,13 @@
 //! The `weft` command.
 //!
 //! - `command_line`: `java`'s options and weft's own.
+//! - `host`: the processors and memory that the process may use.
 //! - `jdk`: finds the JDK whose class library runs.
 //!
 //! This file wires them to the VM and its endpoints. `build.rs` makes the executable stand in for `libjvm.so`.
 
 mod command_line;
+mod host;
 mod jdk;
 
 use std::io::{self, Write};
@@ -15,6 +17,7 @@ use weft_http::{Server, Settings};
 use weft_vm::{Options, StartError};
 
 use command_line::{Action, Stream};
+use host::Host;
 use jdk::Jdk;
 
 fn main() -> ExitCode {
@@ -25,7 +28,7 @@ fn main() -> ExitCode {
 }
 
 fn launch() -> Result<ExitCode, StartError> {
-    let command = command_line::parse(std::env::args_os().skip(1), |name| std::env::var_os(name))?;
+    let command = command_line::parse(std::env::args_os().skip(1), |name| std::env::var_os(name), Host::survey())?;
     for note in &command.notes {
         print(Stream::Stderr, note)?;
     }
@@ -33,6 +36,7 @@ fn launch() -> Result<ExitCode, StartError> {
     match command.action {
         Action::Help(stream) => print(stream, command_line::HELP.trim_end())?,
         Action::Version(stream) => print_version(stream, &find_jdk()?)?,
+        Action::FullVersion(stream) => print(stream, &version_line(stream, "full version", &find_jdk()?))?,
         Action::PrintJdk => print(Stream::Stdout, &find_jdk()?.home.to_string_lossy())?,
         Action::Run => {
             let jdk = find_jdk()?;
@@ -57,14 +61,17 @@ fn serve(address: &str, jdk: &Jdk) -> Result<(), StartError> {
     Ok(print(Stream::Stderr, &format!("weft: metrics at http://{address}/"))?)
 }
 
-/// The first line has the form of `java`'s, since start scripts read the Java version from it.
 fn print_version(stream: Stream, jdk: &Jdk) -> io::Result<()> {
-    let java = match stream {
-        Stream::Stdout => jdk.version.clone(),
-        Stream::Stderr => format!("version \"{}\"", jdk.version),
-    };
-    let weft = env!("CARGO_PKG_VERSION");
-    print(stream, &format!("openjdk {java}\nweft {weft}, a 64-Bit VM on the class library in {}", jdk.home.display()))
+    let (java, weft) = (version_line(stream, "version", jdk), env!("CARGO_PKG_VERSION"));
+    print(stream, &format!("{java}\nweft {weft}, a 64-Bit VM on the class library in {}", jdk.home.display()))
+}
+
+/// It has the form of `java`'s, since start scripts read the Java version from it.
+fn version_line(stream: Stream, label: &str, jdk: &Jdk) -> String {
+    match stream {
+        Stream::Stdout => format!("openjdk {}", jdk.version),
+        Stream::Stderr => format!("openjdk {label} \"{}\"", jdk.version),
+    }
 }
 
 /// Unlike `println!`, this does not panic on a closed pipe.

@@ -6,10 +6,8 @@ const REFUSED: &[(&[&str], &str)] = &[
     (&["-javaagent:"], "Java agents"),
     (&["-agentlib:", "-agentpath:", "-Xrun"], "JVMTI, which native agents and debuggers need"),
     (&["-XX:StartFlightRecording"], "Flight Recorder"),
-    (&["-Dcom.sun.management.jmxremote"], "remote JMX agent"),
-    (&["-XX:OnError=", "-XX:OnOutOfMemoryError="], "commands that run on errors"),
-    (&["-XX:+CrashOnOutOfMemoryError"], "crash on a full heap; use -XX:+ExitOnOutOfMemoryError"),
-    (&["-XX:Flags=", "-XX:VMOptionsFile="], "flag files; use an @file"),
+    (&["-XX:OnError="], "command that runs on a crash"),
+    (&["-XX:Flags="], "flag files; use an @file"),
     (&["-Xbootclasspath:", "-Xbootclasspath/p:"], "replaceable boot class path; use --patch-module"),
     (&["-splash:"], "splash screen"),
 ];
@@ -19,6 +17,8 @@ const IGNORED: &[&str] = &[
     "-noverify",
     "-server",
     "-verbose",
+    "-verify",
+    "-verifyremote",
     "-Xbatch",
     "-Xcheck:jni",
     "-Xdebug",
@@ -27,8 +27,18 @@ const IGNORED: &[&str] = &[
     "-Xrs",
 ];
 
-const IGNORED_PREFIXES: &[&str] =
-    &["--finalization=", "--illegal-access=", "-verbose:", "-Xlog", "-Xmn", "-Xshare:", "-Xverify", "-XX:"];
+const IGNORED_PREFIXES: &[&str] = &[
+    "--finalization=",
+    "--illegal-access=",
+    "-verbose:",
+    "-Xlog",
+    "-Xmaxf",
+    "-Xminf",
+    "-Xmn",
+    "-Xshare:",
+    "-Xverify",
+    "-XX:",
+];
 
 /// What weft would need in order to honour `option`, if it must be refused.
 pub fn missing_feature(option: &str) -> Option<&'static str> {

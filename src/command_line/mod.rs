@@ -1,18 +1,24 @@
 //! Turns `java`'s command line, and weft's additions to it, into a [`Command`].
 //!
 //! - `words`: the words of the command line, with `@files` and environment variables spliced in.
-//! - `parser`: what each option means.
+//! - `quoting`: how files and variables are split into words.
+//! - `parser`: what each option of the launcher means.
+//! - `vm_options`: what each option of the VM means.
+//! - `sizing`: how many processors to use, and how large a heap.
 //! - `values`: sizes, durations and paths.
 //! - `foreign`: HotSpot's options that weft ignores or refuses.
 
 mod foreign;
 mod parser;
+mod quoting;
+mod sizing;
 #[cfg(test)]
 mod tests;
 mod values;
+mod vm_options;
 mod words;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
 
@@ -20,6 +26,8 @@ use weft_vm::Options;
 
 use parser::Parser;
 use words::Words;
+
+use crate::host::Host;
 
 pub const HELP: &str = include_str!("help.txt");
 
@@ -45,6 +53,8 @@ pub enum Action {
     Run,
     Help(Stream),
     Version(Stream),
+    /// `-fullversion`, which is one line.
+    FullVersion(Stream),
     PrintJdk,
 }
 
@@ -72,30 +82,43 @@ pub enum Error {
     #[error("{word} is not allowed in {variable}")]
     NotAllowedIn { word: String, variable: &'static str },
     #[error("unmatched quote in {0}")]
-    UnmatchedQuote(&'static str),
+    UnmatchedQuote(String),
     #[error("cannot read the argument file {}: {source}", path.display())]
     ArgumentFile { path: PathBuf, source: io::Error },
-    #[error("{0:?} is not valid UTF-8")]
-    NotUtf8(OsString),
 }
 
 /// Parses the arguments that follow the program's name. `variable` reads the environment.
 pub fn parse(
     arguments: impl IntoIterator<Item = OsString>,
     variable: impl Fn(&str) -> Option<OsString>,
+    host: Host,
 ) -> Result<Command, Error> {
-    let mut parser = Parser::default();
-    // A later option overrides an earlier one, so this is the order of precedence.
-    parser.class_path_variable(variable("CLASSPATH"))?;
-    parser.cache_variables(variable("XDG_CACHE_HOME"), variable("HOME"));
-    for name in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "WEFT_OPTIONS"] {
-        parser.options_variable(name, variable(name))?;
+    let (mut parser, mut words) = (Parser::default(), Words::default());
+    parser.command.options.archive =
+        values::cache_folder(variable("XDG_CACHE_HOME"), variable("HOME")).map(|folder| folder.join("weft"));
+    let mut notes = Vec::new();
+    let mut words_of = |name: &str, note: Option<&str>| {
+        let Some(value) = variable(name) else { return Ok(Vec::new()) };
+        notes.extend(note.map(|note| format!("{note} {name}: {}", value.display())));
+        quoting::split_variable(value.as_encoded_bytes()).ok_or_else(|| Error::UnmatchedQuote(name.into()))
+    };
+    for (name, note) in [("JDK_JAVA_OPTIONS", Some("NOTE: Picked up")), ("WEFT_OPTIONS", None)] {
+        words.add(words_of(name, note)?, Some(name));
     }
-    parser.command_line(Words::new(arguments))?;
-    parser.options_variable("_JAVA_OPTIONS", variable("_JAVA_OPTIONS"))?;
-    parser.finish()
+    words.add(arguments, None);
+
+    // A later option overrides an earlier one, so this is the order of precedence.
+    parser.vm_options(words_of("JAVA_TOOL_OPTIONS", Some("Picked up"))?)?;
+    if let Some(path) = variable("CLASSPATH") {
+        parser.set_class_path(&text(path));
+    }
+    parser.command_line(words)?;
+    parser.vm_options(words_of("_JAVA_OPTIONS", Some("Picked up"))?)?;
+    parser.command.notes = notes;
+    parser.finish(host)
 }
 
-fn text(word: OsString) -> Result<String, Error> {
-    word.into_string().map_err(Error::NotUtf8)
+/// As in `java`, bytes that are not UTF-8 become U+FFFD.
+fn text(word: impl AsRef<OsStr>) -> String {
+    word.as_ref().to_string_lossy().into_owned()
 }

@@ -1,14 +1,22 @@
 use std::fs;
+use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use weft_vm::{Execution, LaunchMode, Monitors, Stress};
 
 use super::*;
+use crate::host::Limits;
+
+const HOST: Host = Host {
+    processors: NonZeroUsize::new(8).unwrap(),
+    memory_bytes: 16 << 30,
+    limits: Limits { processors: None, memory_bytes: None },
+};
 
 fn parse_with(line: &str, variables: &[(&str, &str)]) -> Result<Command, Error> {
     let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into());
-    parse(line.split_whitespace().map(OsString::from), variable)
+    parse(line.split_whitespace().map(OsString::from), variable, HOST)
 }
 
 fn options(line: &str) -> Options {
@@ -29,9 +37,69 @@ fn words_after_the_main_class_belong_to_the_program() {
 }
 
 #[test]
-fn program_arguments_need_not_be_utf8() {
-    let latin1 = OsString::from_vec(b"caf\xe9".to_vec());
-    assert_eq!(parse(["Main".into(), latin1.clone()], |_| None).unwrap().options.arguments, [latin1]);
+fn words_need_not_be_utf8() {
+    let [option, latin1] = [&b"-Da=\xe9"[..], b"caf\xe9"].map(|word| OsString::from_vec(word.to_vec()));
+    let options = parse([option, "Main".into(), latin1.clone()], |_| None, HOST).unwrap().options;
+    assert_eq!((&*options.properties["a"], options.arguments), ("\u{fffd}", vec![latin1]));
+}
+
+#[test]
+fn the_class_path_of_a_class_is_the_current_folder_by_default() {
+    let tool = ("JAVA_TOOL_OPTIONS", "-Djava.class.path=tool");
+    for (line, variables, expected) in [
+        ("Main", &[][..], Some(".")),
+        ("-m app", &[], None),
+        ("-Djava.class.path=line Main", &[], Some("line")),
+        ("Main", &[tool], Some(".")),
+        ("Main", &[tool, ("CLASSPATH", "variable")], Some("variable")),
+        ("-jar a.jar", &[("_JAVA_OPTIONS", "-Djava.class.path=last")], Some("last")),
+        ("line Main", &[("JDK_JAVA_OPTIONS", "-cp")], Some("line")),
+    ] {
+        let options = parse_with(line, variables).unwrap().options;
+        assert_eq!(options.properties.get("java.class.path").map(String::as_str), expected, "{line} {variables:?}");
+        assert!(!options.vm_arguments.iter().any(|option| option.contains("class.path")));
+    }
+}
+
+/// The sizes are those that HotSpot takes with G1.
+#[test]
+fn processors_and_heap_follow_the_control_groups() {
+    for (quota, mebibytes, line, expected) in [
+        (1, 100, "", (1, 50, None)),
+        (2, 200, "-XX:MaxRAMPercentage=75", (2, 100, None)),
+        (2, 300, "", (2, 126, None)),
+        (2, 400, "-XX:MaxRAMPercentage=10", (2, 126, None)),
+        (99, 1024, "", (8, 256, None)),
+        (2, 1024, "-XX:MaxRAMPercentage=75.0 -XX:InitialRAMPercentage=50", (2, 768, Some(512))),
+        (2, 200, "-XX:MinRAMPercentage=20 -XX:ActiveProcessorCount=-1", (2, 40, None)),
+        (1, 400, "-XX:InitialRAMPercentage=50 -Xmx100m", (1, 100, Some(100))),
+        (1, 400, "-Xms300m", (1, 300, Some(300))),
+        (1, 400, "-XX:-UseContainerSupport", (8, 4096, None)),
+        (1, 400, "-XX:ActiveProcessorCount=7 -XX:MaxRAM=2g", (7, 512, None)),
+    ] {
+        let limits = Limits { processors: NonZeroUsize::new(quota), memory_bytes: Some(mebibytes << 20) };
+        let words = line.split_whitespace().chain(["Main"]).map(OsString::from);
+        let Options { allowance, memory, scheduling, .. } =
+            parse(words, |_| None, Host { limits, ..HOST }).unwrap().options;
+        let initial = memory.initial_heap_bytes.map(|bytes| bytes >> 20);
+        assert_eq!((allowance.processors.get(), allowance.heap_bytes >> 20, initial), expected, "{mebibytes}: {line}");
+        assert_eq!(
+            (scheduling.carriers, allowance.is_contained),
+            (allowance.processors, allowance.heeds_control_groups)
+        );
+    }
+}
+
+#[test]
+fn a_file_of_vm_options_stands_for_them() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let option = format!("-XX:VMOptionsFile={}", file.path().display());
+    fs::write(&file, "-Da='b c'\r\n-Xmx0x40m\r\n").unwrap();
+    let options = options(&format!("{option} -ss1m Main"));
+    assert_eq!(options.vm_arguments, ["-Da=b c", "-Xmx0x40m", "-Xss1m"]);
+    assert_eq!(options.allowance.heap_bytes, 64 << 20);
+    fs::write(&file, &option).unwrap();
+    assert!(matches!(parse_with(&option, &[]), Err(Error::Conflict(_))));
 }
 
 #[test]
@@ -69,7 +137,7 @@ fn module_options_become_properties() {
 #[test]
 fn a_source_file_goes_to_the_source_launcher() {
     let file = tempfile::Builder::new().suffix(".java").tempfile().unwrap();
-    let by_name = parse([file.path().into(), "one".into()], |_| None).unwrap().options;
+    let by_name = parse([file.path().into(), "one".into()], |_| None, HOST).unwrap().options;
     assert_eq!(by_name.main.mode, LaunchMode::Source);
     assert_eq!(by_name.arguments, [file.path().as_os_str(), "one".as_ref()]);
     assert_eq!(by_name.properties["jdk.module.addmods.0"], "ALL-DEFAULT");
@@ -77,6 +145,9 @@ fn a_source_file_goes_to_the_source_launcher() {
     let by_option = options("--source 25 script");
     assert_eq!(by_option.main, by_name.main);
     assert_eq!(by_option.properties["jdk.internal.javac.source"], "25");
+    let by_script =
+        parse(["--source 25  -Da=b".into(), "script".into(), "--source x".into()], |_| None, HOST).unwrap().options;
+    assert_eq!((&*by_script.properties["a"], by_script.arguments), ("b", vec!["script".into(), "--source x".into()]));
     assert_eq!(options("absent.java").main.mode, LaunchMode::Class);
 }
 
@@ -86,12 +157,11 @@ fn wildcards_stand_for_the_jars_of_a_folder() {
     for name in ["b.JAR", "a é.jar", "c.zip"] {
         fs::write(folder.path().join(name), "").unwrap();
     }
+    let listed = fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path().display().to_string());
+    let jars = listed.filter(|path| !path.ends_with("c.zip")).collect::<Vec<_>>().join(":");
     let folder = folder.path().display();
     let command = parse_with("Main", &[("CLASSPATH", &format!("first::{folder}/*:absent/*"))]).unwrap();
-    assert_eq!(
-        command.options.properties["java.class.path"],
-        format!("first::{folder}/a é.jar:{folder}/b.JAR:absent/*")
-    );
+    assert_eq!(command.options.properties["java.class.path"], format!("first::{jars}:absent/*"));
 }
 
 #[test]
@@ -99,11 +169,14 @@ fn argument_files_are_read_up_to_the_main_class() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "# options\r\n-cp \"a b\"\r\nMain @one\r\n").unwrap();
     let at_file = format!("@{}", file.path().display());
-    let expanded = parse([(&at_file).into(), "@two".into()], |_| None).unwrap().options;
+    let expanded = parse([(&at_file).into(), "@two".into()], |_| None, HOST).unwrap().options;
     assert_eq!(expanded.properties["java.class.path"], "a b");
     assert_eq!(expanded.arguments, ["@one", "@two"]);
     assert_eq!(options("@@Main").main.name, "@Main");
     assert_eq!(options("--disable-@files @Main").main.name, "@Main");
+    assert_eq!(parse_with("@Main", &[("JDK_JAVA_OPTIONS", "--disable-@files")]).unwrap().options.main.name, "@Main");
+    assert!(matches!(parse_with("", &[("JDK_JAVA_OPTIONS", &at_file)]), Err(Error::NotAllowedIn { .. })));
+    assert!(matches!(parse_with("Main", &[("JAVA_TOOL_OPTIONS", &at_file)]), Err(Error::Unrecognized(_))));
 }
 
 #[test]
@@ -118,7 +191,7 @@ fn variables_take_their_place_in_the_order_of_precedence() {
     assert_eq!(["a", "b", "c", "d"].map(|key| &command.options.properties[key]), ["tool", "jdk", "line", "last"]);
     assert_eq!(command.options.scheduling.carriers.get(), 5);
     assert_eq!(command.metrics.as_deref(), Some("127.0.0.1:9464"));
-    assert_eq!(command.notes[0], "Picked up JAVA_TOOL_OPTIONS: -Da=tool -Db=tool");
+    assert_eq!(command.notes[1], "Picked up JAVA_TOOL_OPTIONS: -Da=tool -Db=tool");
     assert_eq!(command.notes.len(), 3);
     for forbidden in ["Main", "-jar", "--module=m", "--version", "--dry-run"] {
         assert!(matches!(parse_with("Main", &[("JDK_JAVA_OPTIONS", forbidden)]), Err(Error::NotAllowedIn { .. })));
@@ -165,6 +238,8 @@ fn carriers_never_exceed_their_maximum() {
 fn tuning_options_are_named_in_one_line() {
     let command = parse_with("-server -XX:+UseG1GC -Xmx1g -Xlog:gc*:file=gc.log Main", &[]).unwrap();
     assert_eq!(command.notes, ["weft: ignored HotSpot options: -server -XX:+UseG1GC -Xlog:gc*:file=gc.log"]);
+    let command = parse_with("--bygone -XX:+IgnoreUnrecognizedVMOptions Main", &[]).unwrap();
+    assert_eq!(command.notes, ["weft: ignored HotSpot options: --bygone"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use weft_vm::{Monitors, Stress};
+use weft_vm::{MIN_HEAP_BYTES, Monitors, Stress};
 
 pub type Parsed<T> = Result<T, &'static str>;
 
@@ -28,7 +28,8 @@ pub fn cache_folder(cache: Option<OsString>, home: Option<OsString>) -> Option<P
 
 pub fn bytes(text: &str) -> Parsed<usize> {
     const EXPECTED: &str = "a size, such as 512m or 2g";
-    let (number, unit) = number_and_unit(text);
+    let (radix, text) = text.strip_prefix("0x").or(text.strip_prefix("0X")).map_or((10, text), |digits| (16, digits));
+    let (number, unit) = text.split_at(text.find(|digit: char| !digit.is_digit(radix)).unwrap_or(text.len()));
     let shift = match unit {
         "" => 0,
         "k" | "K" => 10,
@@ -37,11 +38,11 @@ pub fn bytes(text: &str) -> Parsed<usize> {
         "t" | "T" => 40,
         _ => return Err(EXPECTED),
     };
-    number.parse::<usize>().ok().and_then(|number| number.checked_mul(1 << shift)).ok_or(EXPECTED)
+    usize::from_str_radix(number, radix).ok().and_then(|number| number.checked_mul(1 << shift)).ok_or(EXPECTED)
 }
 
 pub fn max_heap_bytes(text: &str) -> Parsed<usize> {
-    Some(bytes(text)?).filter(|&bytes| bytes >= 2 << 20).ok_or("a heap of at least 2m")
+    Some(bytes(text)?).filter(|&bytes| bytes >= MIN_HEAP_BYTES).ok_or("a heap of at least 2m")
 }
 
 /// Zero asks for the default, as on HotSpot.
@@ -54,12 +55,17 @@ pub fn stack_bytes(bytes: usize) -> Parsed<Option<usize>> {
 }
 
 pub fn percentage(text: &str) -> Parsed<f64> {
-    text.parse().ok().filter(|&share| share > 0.0 && share <= 100.0).ok_or("a percentage above 0 and up to 100")
+    text.parse().ok().filter(|share| (0.0..=100.0).contains(share)).ok_or("a percentage from 0 to 100")
 }
 
 /// The JDK's scheduler has the same upper limit.
 pub fn carriers(text: &str) -> Parsed<NonZeroUsize> {
     text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= 32767).ok_or("a number from 1 to 32767")
+}
+
+/// As on HotSpot, a count below one asks for the default.
+pub fn processors(text: &str) -> Parsed<Option<NonZeroUsize>> {
+    if text.parse::<i32>().is_ok_and(|count| count < 1) { Ok(None) } else { carriers(text).map(Some) }
 }
 
 pub fn time_slice(text: &str) -> Parsed<Option<Duration>> {
@@ -104,7 +110,8 @@ pub fn paths(text: &str) -> impl Iterator<Item = PathBuf> {
     text.split(':').filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
-/// Replaces each `folder/*` by the jars in that folder, sorted so that every machine gets the same order.
+/// Replaces each `folder/*` by the jars in that folder. They keep the folder's own order, as with `java`, so that the
+/// same one wins where two have a class.
 pub fn expand_wildcards(class_path: &str) -> String {
     let entries = class_path.split(':').map(|entry| match entry.strip_suffix('*') {
         Some(folder) if (folder.is_empty() || folder.ends_with('/')) && !Path::new(entry).exists() => {
@@ -117,13 +124,11 @@ pub fn expand_wildcards(class_path: &str) -> String {
 }
 
 fn jars_in(folder: &str) -> Vec<String> {
-    let mut jars: Vec<String> = fs::read_dir(Path::new(".").join(folder))
+    fs::read_dir(Path::new(".").join(folder))
         .into_iter()
         .flatten()
         .filter_map(|file| file.ok()?.file_name().into_string().ok())
         .filter(|name| (name.ends_with(".jar") || name.ends_with(".JAR")) && !name.contains(':'))
         .map(|name| format!("{folder}{name}"))
-        .collect();
-    jars.sort();
-    jars
+        .collect()
 }

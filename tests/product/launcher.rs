@@ -18,6 +18,9 @@ pub fn trials() -> Vec<Trial> {
         runs_a_module,
         runs_a_source_file,
         reads_an_argument_file_with_crlf,
+        splits_random_argument_files_as_java_does,
+        reads_a_manifest_as_java_does,
+        runs_a_script_with_options_in_its_first_line,
         reads_options_from_the_environment,
         runs_despite_tuning_options,
         prints_its_version_and_help,
@@ -95,6 +98,40 @@ fn reads_an_argument_file_with_crlf() {
     assert_eq!(run(weft().arg(argument).arg("@two")).success(), "é|off|one|@two\n");
 }
 
+/// A long file holds thousands of cases, which become the program's arguments.
+fn splits_random_argument_files_as_java_does() {
+    const PIECES: [&str; 16] =
+        ["a", "n", "t", "é", "@", " ", "\t", "\x0c", "\x0b", "\n", "\r\n", "\"", "'", "\\", "#", "''"];
+    let folder = folder();
+    for seed in 0..2 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let cases: String = (0..40_000).filter_map(|_| random.choice(PIECES)).collect();
+        fs::write(folder.path().join("options"), format!("Echo {cases}")).unwrap();
+        let [ours, theirs] =
+            [weft(), jdk_tool("java")].map(|mut jvm| run(jvm.current_dir(&folder).arg("@options")).success());
+        let difference = ours.split('|').zip(theirs.split('|')).find(|(ours, theirs)| ours != theirs);
+        assert!(ours == theirs, "seed {seed}: {difference:?}");
+    }
+}
+
+fn reads_a_manifest_as_java_does() {
+    let folder = folder_with_jar();
+    fs::rename(folder.path().join("echo.jar"), folder.path().join("écho 2.jar")).unwrap();
+    fs::create_dir(folder.path().join("META-INF")).unwrap();
+    let manifest = "Manifest-Version: 1.0\r\nClass-Path: absent.jar écho%20\r\n 2.jar\r\nmain-class: Echo \r\n\r\n\r\n";
+    fs::write(folder.path().join("META-INF/MANIFEST.MF"), manifest).unwrap();
+    run(jdk_tool("jar").current_dir(&folder).args(["cfM", "app.jar", "META-INF"])).success();
+    assert_eq!(run(weft_in(&folder).args(["-jar", "app.jar", "x"])).success(), "none|off|x\n");
+}
+
+/// The kernel makes one word of them.
+fn runs_a_script_with_options_in_its_first_line() {
+    let folder = folder();
+    let source = fs::read_to_string(in_project(ECHO)).unwrap();
+    fs::write(folder.path().join("echo"), format!("#!/usr/bin/java --source 25 -Dword=w\n{source}")).unwrap();
+    assert_eq!(run(weft_in(&folder).args(["--source 25 -Dword=w", "echo", "x"])).success(), "w|off|x\n");
+}
+
 fn reads_options_from_the_environment() {
     let variables = [("JAVA_TOOL_OPTIONS", "-Dword='a b'"), ("JDK_JAVA_OPTIONS", "-ea:Echo")];
     let outcome = run(weft_in(&folder()).envs(variables).arg("Echo"));
@@ -112,6 +149,7 @@ fn runs_despite_tuning_options() {
 fn prints_its_version_and_help() {
     assert!(run(weft().arg("--version")).success().starts_with("openjdk 25"));
     assert!(run(weft().arg("-version")).stderr.starts_with("openjdk version \"25"));
+    assert!(run(weft().arg("-fullversion")).stderr.starts_with("openjdk full version \"25"));
     assert!(run(weft().arg("--help")).success().starts_with("Usage: "));
 }
 

@@ -14,6 +14,8 @@ pub fn trials() -> Vec<Trial> {
         goes_on_after_running_out_of_heap,
         goes_on_after_running_out_of_os_threads,
         exits_on_a_full_heap_if_asked_to,
+        runs_commands_on_a_full_heap_once,
+        aborts_on_a_full_heap_if_asked_to,
         a_larger_stack_holds_more_frames,
         explains_a_limit_on_address_space,
         no_mapping_is_writable_and_executable,
@@ -68,7 +70,7 @@ fn goes_on_after_running_out_of_os_threads() {
     let (source, library) = (in_project("tests/programs/launcher/few_threads.c"), folder.path().join("few_threads.so"));
     run(command("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source])).success();
     let script = format!(r#"LD_PRELOAD='{}' exec "$@""#, library.display());
-    let outcome = run_in_shell(&script, &["--carriers=2"], &["threads"]);
+    let outcome = run_in_shell(&script, &["--carriers=2", "-XX:+ExitOnOutOfMemoryError"], &["threads"]);
     assert_eq!(outcome.success(), "connected\nunable to create native thread\nconnected\nstarted\n");
 }
 
@@ -92,6 +94,19 @@ fn exits_on_a_full_heap_if_asked_to() {
     let outcome = run_case(&["-Xmx32m", "-XX:+ExitOnOutOfMemoryError"], &["heap"]);
     let message = "Terminating due to java.lang.OutOfMemoryError: Java heap space\n";
     assert_eq!((outcome.status, &*outcome.stdout), (Some(3), message), "{}", outcome.stderr);
+}
+
+fn runs_commands_on_a_full_heap_once() {
+    let output =
+        run_case(&["-Xmx32m", "-XX:OnOutOfMemoryError=echo 100%%; test %p = $PPID && echo mine"], &["heap"]).success();
+    let printed: Vec<_> = output.lines().filter(|line| !line.starts_with('#')).collect();
+    assert_eq!(printed, ["100%", "mine", "Java heap space", "Java heap space", "Java heap space"], "{output}");
+}
+
+fn aborts_on_a_full_heap_if_asked_to() {
+    let outcome = run_in_shell(r#"ulimit -c 0 && exec "$@""#, &["-Xmx32m", "-XX:+CrashOnOutOfMemoryError"], &["heap"]);
+    assert_eq!(outcome.stdout, "Aborting due to java.lang.OutOfMemoryError: Java heap space\n");
+    assert!(outcome.stderr.contains("weft: fatal SIGABRT"), "{}", outcome.stderr);
 }
 
 fn a_larger_stack_holds_more_frames() {

@@ -19,6 +19,11 @@ pub fn perform_task(cx: &mut Context) -> Result<()> {
     if let Some(option) = &options.show_settings {
         show_settings(cx, option)?;
     }
+    if options.management_agent {
+        let start = known_method!("jdk/internal/agent/Agent", "startAgent", "()V").get(cx)?;
+        cx.initialize(start.class)?;
+        cx.call::<()>(start, &[])?;
+    }
     match &options.task {
         Task::CallMain => call_main(cx),
         Task::LoadMain => load_main_class(cx).map(drop),

@@ -18,8 +18,9 @@ use weft_runtime::{Context, Vm, known_method};
 
 pub use inspect::probes;
 pub use weft_runtime::StartError;
+pub use weft_runtime::heap::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
 pub use weft_runtime::options::{
-    Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress, Task,
+    Allowance, Assertions, Execution, LaunchMode, Main, Memory, Monitors, Options, Scheduling, Stress, Task,
 };
 
 /// For Rust and C alone: Java's frames lie on movable stacks.

@@ -4,7 +4,6 @@ use std::num::NonZero;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -13,32 +12,23 @@ use crate::barrier::RememberedSet;
 use crate::binding::Spaces;
 use crate::references::References;
 use crate::sizing::{Outcome, Sizing};
-use crate::{BarrierBits, Collection, Hooks, Ref, Report, RootShare, SlotVisitor, limits};
+use crate::{BarrierBits, Collection, Hooks, Ref, Report, RootShare, SlotVisitor};
 
-const MIN_HEAP_BYTES: usize = 2 << 20;
+pub const MIN_HEAP_BYTES: usize = 2 << 20;
 /// Each of MMTk's spaces has at most 2 TiB of addresses, and wants twice the heap.
-const MAX_HEAP_BYTES: usize = 1 << 40;
+pub const MAX_HEAP_BYTES: usize = 1 << 40;
+const MAX_WORKERS: usize = 8;
 
 static HEAP: OnceLock<Heap> = OnceLock::new();
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// `-Xmx`.
-    pub max_bytes: Option<usize>,
-    /// Without `max_bytes`: the heap's share of the memory that the process may use. By default 25.
-    pub max_percentage: Option<f64>,
+    pub max_bytes: usize,
     /// `-Xms`: the heap has no full collection until it is this large.
-    pub initial_bytes: Option<usize>,
-    /// The collector's threads. By default one for each core, and at most eight.
-    pub workers: Option<NonZero<usize>>,
-}
-
-impl Options {
-    /// The heap's limit without `max_bytes`.
-    fn share_of(&self, memory: usize) -> usize {
-        let share = (memory as f64 * self.max_percentage.unwrap_or(25.0) / 100.0) as usize;
-        (share - share % MIN_HEAP_BYTES).clamp(MIN_HEAP_BYTES, MAX_HEAP_BYTES).max(self.initial_bytes.unwrap_or(0))
-    }
+    pub initial_bytes: usize,
+    /// The most threads that collect.
+    pub workers: NonZero<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -135,8 +125,7 @@ impl Heap {
     pub fn init(options: Options, hooks: &'static dyn Hooks) -> Result<&'static Heap, InitError> {
         static CLAIMED: AtomicBool = AtomicBool::new(false);
 
-        let initial_bytes = options.initial_bytes.unwrap_or(0);
-        let max_bytes = options.max_bytes.unwrap_or_else(|| options.share_of(limits::available_memory()));
+        let Options { max_bytes, initial_bytes, workers } = options;
         if max_bytes < MIN_HEAP_BYTES {
             return Err(InitError::TooSmall);
         } else if max_bytes > MAX_HEAP_BYTES {
@@ -146,8 +135,7 @@ impl Heap {
         } else if CLAIMED.swap(true, Relaxed) {
             return Err(InitError::AlreadyInitialized);
         }
-        let default_workers = || thread::available_parallelism().map_or(1, NonZero::get).min(8);
-        let workers = options.workers.map_or_else(default_workers, NonZero::get);
+        let workers = workers.get().min(MAX_WORKERS);
         let sizing = Sizing::new(initial_bytes, max_bytes);
         let now = Instant::now();
         let heap = HEAP.get_or_init(|| Heap {
@@ -370,21 +358,5 @@ impl Heap {
         self.hooks.collection_finished(&report);
         self.hooks.resume_mutators();
         self.collected.notify_all();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_default_limit_is_a_share_of_memory() {
-        let limit = |max_percentage, initial_bytes| {
-            Options { max_percentage, initial_bytes, ..Options::default() }.share_of(1 << 30)
-        };
-        assert_eq!(limit(None, None), 256 << 20);
-        assert_eq!(limit(Some(75.0), None), 768 << 20);
-        assert_eq!(limit(Some(0.0), None), MIN_HEAP_BYTES);
-        assert_eq!(limit(None, Some(512 << 20)), 512 << 20);
     }
 }

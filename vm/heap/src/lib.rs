@@ -12,7 +12,6 @@
 //! | `hooks` | [`Hooks`]: what a collection needs from the runtime |
 //! | `heap` | [`Heap`]: start-up, requests to collect, statistics |
 //! | `sizing` | when to collect, how far to grow, and when memory is out |
-//! | `limits` | the memory that the process may use |
 //! | `scan` | finds the slots of an object |
 //! | `references` | `java.lang.ref` |
 //! | `binding` | MMTk's traits and spaces, and the trace |
@@ -22,7 +21,6 @@ mod binding;
 mod bits;
 mod heap;
 mod hooks;
-mod limits;
 mod mutator;
 mod object;
 mod references;
@@ -31,9 +29,8 @@ mod shape;
 mod sizing;
 
 pub use barrier::{BarrierBits, write_barrier_slow};
-pub use heap::{Heap, InitError, Options, Statistics, Totals};
+pub use heap::{Heap, InitError, MAX_HEAP_BYTES, MIN_HEAP_BYTES, Options, Statistics, Totals};
 pub use hooks::{Collection, Hooks, Report, RootShare, SlotVisitor};
-pub use limits::available_memory;
 pub use mutator::{MAX_NURSERY_OBJECT_SIZE, Mutator, Placement};
 pub use object::{
     ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, HEADER_SIZE, LOCK_WORD_OFFSET, MIRROR_STATICS_OFFSET, OBJECT_ALIGNMENT,

@@ -46,7 +46,12 @@ pub const NATIVES: Natives = Natives {
     replacements: table::replacements,
     call_foreign: jni::call_foreign,
     downcall: jni::downcall,
-    references_pending: system::references_pending,
+    collection_finished: |report| {
+        if report.has_pending_references {
+            system::references_pending();
+        }
+        management::note_collection(report);
+    },
     begin_thread: threads::begin_virtual,
     end_thread: threads::end_virtual,
     unmount_guest: threads::unmount_guest,

@@ -7,7 +7,7 @@ use weft_classfile::symbol;
 use weft_heap::{Placement, Ref};
 
 use crate::memory::known::KnownClass;
-use crate::{Class, Context, Global, Local, ToRef, arguments, backtrace, class_of, known_field, string, vm};
+use crate::{Class, Context, Global, Local, ToRef, arguments, backtrace, class_of, known_field, string};
 
 /// Proof that the context holds an exception.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,10 +154,7 @@ impl Context {
         let Some(&spare) = SPARE_OUT_OF_MEMORY.get() else {
             crate::fatal(format_args!("cannot boot the JDK: out of memory: {message}"));
         };
-        if vm().options.memory.exit_on_out_of_memory {
-            println!("Terminating due to java.lang.OutOfMemoryError: {message}");
-            std::process::exit(3);
-        }
+        crate::memory::exhaustion::react(self, message);
         if std::mem::replace(&mut self.is_out_of_memory, true) {
             return self.throw_object(spare);
         }

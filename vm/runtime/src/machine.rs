@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::{fmt, thread};
 
 use weft_classfile::{Bci, Symbol};
-use weft_heap::{Heap, Ref, SlotVisitor};
+use weft_heap::{Heap, Ref, Report, SlotVisitor};
 use weft_scheduler::Wait;
 
 use crate::class::archive;
@@ -71,8 +71,8 @@ pub struct Natives {
     pub call_foreign: fn(&mut Context) -> Step,
     /// The body of `MethodHandle.linkToNative`: a foreign function's downcall.
     pub downcall: fn(&mut Context, &'static Method) -> Step,
-    /// A collection has left references for the JDK to enqueue. This is called in the pause, on the collector's thread.
-    pub references_pending: fn(),
+    /// This is called in the pause, on the collector's thread.
+    pub collection_finished: fn(&Report),
     /// A virtual thread's first step.
     pub begin_thread: Routine,
     /// Its next step once the first has a result. It ends when this one has. Neither needs a frame while the thread runs.
@@ -122,12 +122,10 @@ impl Vm {
         natives: Natives,
     ) -> Result<&'static mut Context, StartError> {
         crate::thread::start_scheduler(&options.scheduling)?;
-        let memory = options.memory;
         let sizes = weft_heap::Options {
-            max_bytes: memory.max_heap_bytes,
-            max_percentage: memory.max_ram_percentage,
-            initial_bytes: memory.initial_heap_bytes,
-            ..Default::default()
+            max_bytes: options.allowance.heap_bytes,
+            initial_bytes: options.memory.initial_heap_bytes.unwrap_or(0),
+            workers: options.allowance.processors,
         };
         // Each takes some milliseconds.
         let heap = thread::scope(|scope| {

@@ -33,10 +33,14 @@ pub struct Options {
     pub preview: bool,
     /// `-XX:+WhiteBoxAPI`.
     pub white_box: bool,
+    /// Whether some `-Dcom.sun.management` option asks for the JDK's JMX agent.
+    pub management_agent: bool,
     /// `--print-specializations`.
     pub print_specializations: bool,
     pub execution: Execution,
     pub memory: Memory,
+    pub on_exhaustion: OnExhaustion,
+    pub allowance: Allowance,
     pub scheduling: Scheduling,
     pub stress: Stress,
 }
@@ -120,18 +124,44 @@ pub struct Memory {
     pub initial_heap_bytes: Option<usize>,
     /// `-Xmx`.
     pub max_heap_bytes: Option<usize>,
-    /// `-XX:MaxRAMPercentage`: the heap's limit without `-Xmx`, as a share of the memory that the process may use.
-    pub max_ram_percentage: Option<f64>,
     /// `-Xss`: the size at which a Java stack overflows.
     pub max_stack_bytes: Option<usize>,
+    /// `-XX:+DisableExplicitGC`.
+    pub ignores_explicit_collections: bool,
+}
+
+/// What to do when memory first runs out, before the error is thrown.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OnExhaustion {
+    /// `-XX:OnOutOfMemoryError`: shell commands, in which `%p` stands for the process id.
+    pub commands: Vec<String>,
+    /// `-XX:+CrashOnOutOfMemoryError`.
+    pub aborts: bool,
     /// `-XX:+ExitOnOutOfMemoryError`.
-    pub exit_on_out_of_memory: bool,
+    pub exits: bool,
+}
+
+/// What the process may use, by its machine, its control groups and its options.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allowance {
+    pub processors: NonZeroUsize,
+    /// The heap's limit.
+    pub heap_bytes: usize,
+    /// False under `-XX:-UseContainerSupport`.
+    pub heeds_control_groups: bool,
+    /// Whether a control group limits its processors or memory.
+    pub is_contained: bool,
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self { processors: NonZeroUsize::MIN, heap_bytes: 0, heeds_control_groups: true, is_contained: false }
+    }
 }
 
 /// How virtual threads share carriers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scheduling {
-    /// By default, one for each core that the process may use.
     pub carriers: NonZeroUsize,
     /// The most OS threads that pins and blocking native calls may take. It is at least `carriers`.
     pub max_carriers: NonZeroUsize,
@@ -145,7 +175,7 @@ pub struct Scheduling {
 impl Default for Scheduling {
     fn default() -> Self {
         Self {
-            carriers: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            carriers: NonZeroUsize::MIN,
             max_carriers: const { NonZeroUsize::new(4096).unwrap() },
             bind_carriers: false,
             monitors: Monitors::default(),

@@ -19,8 +19,8 @@ use weft_heap::Options;
 fn with_heap(max_bytes: usize, test: impl FnOnce(&Thread)) {
     const WORKERS: &str = "WEFT_HEAP_TEST_WORKERS";
     if let Ok(workers) = env::var(WORKERS) {
-        let workers: Option<NonZero<usize>> = workers.parse().ok();
-        let options = Options { max_bytes: Some(max_bytes), workers, ..Options::default() };
+        let workers: NonZero<usize> = workers.parse().unwrap();
+        let options = Options { max_bytes, initial_bytes: 0, workers };
         // A thread that unwinds would leave the others waiting for it.
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {

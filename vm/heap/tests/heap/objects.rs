@@ -149,11 +149,11 @@ fn bad_options_are_refused() {
     with_heap(64 * MIB, |thread| {
         let runtime: &'static Runtime = thread.runtime;
         let refusal = |max_bytes, initial_bytes| {
-            Heap::init(Options { max_bytes, initial_bytes, ..Options::default() }, runtime).err()
+            Heap::init(Options { max_bytes, initial_bytes, workers: 1.try_into().unwrap() }, runtime).err()
         };
-        assert_eq!(refusal(Some(1024), None), Some(InitError::TooSmall));
-        assert_eq!(refusal(Some(usize::MAX), None), Some(InitError::TooLarge));
-        assert_eq!(refusal(Some(8 * MIB), Some(9 * MIB)), Some(InitError::InitialAboveMax));
-        assert_eq!(refusal(None, None), Some(InitError::AlreadyInitialized));
+        assert_eq!(refusal(1024, 0), Some(InitError::TooSmall));
+        assert_eq!(refusal(usize::MAX, 0), Some(InitError::TooLarge));
+        assert_eq!(refusal(8 * MIB, 9 * MIB), Some(InitError::InitialAboveMax));
+        assert_eq!(refusal(8 * MIB, 0), Some(InitError::AlreadyInitialized));
     });
 }

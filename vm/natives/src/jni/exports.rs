@@ -1,7 +1,6 @@
 //! The functions of `libjvm.so` that the JDK's C code calls. Those on signals are in `signals`.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::num::NonZero;
 use std::sync::OnceLock;
 
 use parking_lot::{RawMutex, RawThreadId, lock_api::RawReentrantMutex};
@@ -91,22 +90,17 @@ extern "C" fn JVM_NanoTime() -> i64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ActiveProcessorCount() -> i32 {
-    std::thread::available_parallelism().map_or(1, NonZero::get) as i32
+    vm().options.allowance.processors.get() as i32
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsUseContainerSupport() -> bool {
-    true
+    vm().options.allowance.heeds_control_groups
 }
 
-/// Whether the process may use less than the whole machine.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsContainerized() -> bool {
-    // SAFETY: `sysconf` has no precondition.
-    let [cores, pages, page_size] = [libc::_SC_NPROCESSORS_ONLN, libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE]
-        .map(|name| unsafe { libc::sysconf(name) });
-    i64::from(JVM_ActiveProcessorCount()) < cores
-        || weft_runtime::heap::available_memory() < (pages * page_size) as usize
+    vm().options.allowance.is_contained
 }
 
 type RawMonitor = RawReentrantMutex<RawMutex, RawThreadId>;

@@ -1,10 +1,10 @@
-//! The heap, its pool and its collectors. The generations share all the memory, so they are one pool.
+//! The heap and its pool. The generations share all the memory, so they are one pool.
 
-use weft_runtime::heap::{Statistics, Totals};
+use weft_runtime::heap::Statistics;
 use weft_runtime::memory::arena;
-use weft_runtime::metrics::jvm::{FULL_COLLECTOR, HEAP_POOL, NURSERY_COLLECTOR};
+use weft_runtime::metrics::jvm::HEAP_POOL;
 use weft_runtime::{
-    Context, Local, Ref, Result, arguments, known_class, known_field, known_method, leaf, native, object, string, vm,
+    Context, Local, Ref, Result, arguments, known_class, known_method, leaf, native, object, string, vm,
 };
 
 use crate::table::{Table, table};
@@ -12,7 +12,7 @@ use crate::table::{Table, table};
 pub(super) const TABLE: Table = table! {
     "sun/management/MemoryImpl" {
         "getMemoryPools0" => native!(new_pools),
-        "getMemoryManagers0" => native!(new_collectors),
+        "getMemoryManagers0" => native!(super::collections::new_collectors),
         "getMemoryUsage0" => native!(usage),
     }
     "sun/management/MemoryPoolImpl" {
@@ -24,10 +24,6 @@ pub(super) const TABLE: Table = table! {
     }
     "sun/management/MemoryManagerImpl" {
         "getMemoryPools0" => native!(pools),
-    }
-    "sun/management/GarbageCollectorImpl" {
-        "getCollectionCount" => leaf!(|_: &mut Context, collector: Ref| totals(collector).count as i64),
-        "getCollectionTime" => leaf!(|_: &mut Context, collector: Ref| totals(collector).time.as_millis() as i64),
     }
 };
 
@@ -42,29 +38,14 @@ fn new_pools(cx: &mut Context) -> Result<Local> {
     object::new_array_of(cx, component, &[pool])
 }
 
-fn new_collectors(cx: &mut Context) -> Result<Local> {
-    let constructor = known_method!("sun/management/GarbageCollectorImpl", "<init>").get(cx)?;
-    let component = known_class!("java/lang/management/MemoryManagerMXBean").load(cx)?;
-    object::new_array_with(cx, component, [NURSERY_COLLECTOR, FULL_COLLECTOR], |cx, name| {
-        let name = string::from_rust(cx, name)?;
-        cx.construct(constructor, arguments![name])
-    })
-}
-
 fn pools(cx: &mut Context) -> Result<Local> {
     let cached = known_method!("sun/management/MemoryImpl", "getMemoryPools").get(cx)?;
     cx.call(cached, &[])
 }
 
-fn collectors(cx: &mut Context) -> Result<Local> {
+pub(super) fn collectors(cx: &mut Context) -> Result<Local> {
     let cached = known_method!("sun/management/MemoryImpl", "getMemoryManagers").get(cx)?;
     cx.call(cached, &[])
-}
-
-fn totals(collector: Ref) -> Totals {
-    let name = known_field!(Ref, "sun/management/MemoryManagerImpl", "name").get(collector);
-    let heap = vm().heap.statistics();
-    if string::to_rust(name) == NURSERY_COLLECTOR { heap.nursery } else { heap.full }
 }
 
 /// Outside the heap, it counts class metadata.
@@ -76,7 +57,7 @@ fn usage(cx: &mut Context, _: Ref, of_heap: bool) -> Result<Local> {
     new_usage(cx, [UNDEFINED, used, used, UNDEFINED])
 }
 
-fn heap_usage(cx: &mut Context, used: fn(&Statistics) -> usize) -> Result<Local> {
+pub(super) fn heap_usage(cx: &mut Context, used: impl Fn(&Statistics) -> usize) -> Result<Local> {
     let heap = vm().heap.statistics();
     let initial = vm().options.memory.initial_heap_bytes.map_or(UNDEFINED, |bytes| bytes as i64);
     let used = used(&heap).min(heap.max_bytes);

@@ -6,25 +6,32 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `memory` | the heap, its pool and its collectors |
+//! | `memory` | the heap and its pool |
+//! | `collections` | the collectors, and what each collection did |
+//! | `flags` | the `-XX` options whose values programs ask for |
 //! | `threads` | platform threads, their locks and their deadlocks |
 //! | `capture` | one thread at one moment, for a `ThreadInfo` or a dump |
 //! | `scheduler` | `VirtualThreadSchedulerMXBean` |
 
 mod capture;
+mod collections;
+mod flags;
 mod memory;
 mod scheduler;
 mod threads;
 
 use std::sync::LazyLock;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use weft_runtime::class::unloading;
-use weft_runtime::{Context, Local, Result, known_class, known_field, leaf, native, string};
+use weft_runtime::{Context, known_class, known_field, leaf, native, string};
+
+pub(crate) use collections::note_collection;
 
 use crate::table::{Table, table};
 
-pub(crate) const TABLES: &[Table] = &[TABLE, memory::TABLE, threads::TABLE, capture::TABLE, scheduler::TABLE];
+pub(crate) const TABLES: &[Table] =
+    &[TABLE, memory::TABLE, collections::TABLE, flags::TABLE, threads::TABLE, capture::TABLE, scheduler::TABLE];
 
 const VM_MANAGEMENT: &str = "sun/management/VMManagementImpl";
 
@@ -34,7 +41,7 @@ const TABLE: Table = table! {
         "initOptionalSupportFields" => leaf!(declare_support),
         "getProcessId" => leaf!(|_: &mut Context| std::process::id() as i32),
         "getStartupTime" => leaf!(start_time),
-        "getUptime0" => leaf!(|_: &mut Context| STARTED.0.elapsed().as_millis() as i64),
+        "getUptime0" => leaf!(|_: &mut Context| uptime().as_millis() as i64),
         "getTotalClassCount" => leaf!(|_: &mut Context| unloading::loaded_count() as i64),
         "getUnloadedClassCount" => leaf!(|_: &mut Context| unloading::unloaded_count() as i64),
         "getVerboseClass" => leaf!(|_: &mut Context| false),
@@ -42,11 +49,9 @@ const TABLE: Table = table! {
         "isThreadAllocatedMemoryEnabled" => leaf!(|_: &mut Context| false),
         "isThreadCpuTimeEnabled" => leaf!(|_: &mut Context| true),
     }
-    // weft has none of HotSpot's flags.
-    "com/sun/management/internal/Flag" {
-        "getInternalFlagCount" => leaf!(|_: &mut Context| 0),
-        "getAllFlagNames" => native!(no_strings),
-        "getFlags" "([Ljava/lang/String;[Lcom/sun/management/internal/Flag;I)I" => leaf!(|_: &mut Context| 0),
+    // Tools find the local connector through the attach API, which weft lacks. So it would be a port that serves no one.
+    "jdk/internal/agent/Agent" {
+        "startLocalManagementAgent" => leaf!(|_: &mut Context| {}),
     }
 };
 
@@ -54,6 +59,10 @@ static STARTED: LazyLock<(Instant, SystemTime)> = LazyLock::new(|| (Instant::now
 
 pub(crate) fn note_start() {
     LazyLock::force(&STARTED);
+}
+
+fn uptime() -> Duration {
+    STARTED.0.elapsed()
 }
 
 fn start_time(_: &mut Context) -> i64 {
@@ -68,8 +77,4 @@ fn declare_support(_: &mut Context) {
         known_field!(bool, VM_MANAGEMENT, "synchronizerUsageSupport"),
     ];
     features.into_iter().for_each(|feature| feature.set(known_class!(VM_MANAGEMENT).get().mirror(), true));
-}
-
-fn no_strings(cx: &mut Context) -> Result<Local> {
-    cx.new_array(known_class!("java/lang/String").get(), 0)
 }

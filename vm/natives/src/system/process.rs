@@ -1,6 +1,5 @@
 //! Clocks, standard streams, the heap's size, and exit.
 
-use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use weft_runtime::heap::Collection;
@@ -26,11 +25,11 @@ pub const TABLE: Table = table! {
         "mapLibraryName" => native!(library_file_name),
     }
     "java/lang/Runtime" {
-        "availableProcessors" => leaf!(available_processors),
+        "availableProcessors" => leaf!(|_: &mut Context| vm().options.allowance.processors.get() as i32),
         "freeMemory" => leaf!(free_memory),
         "totalMemory" => leaf!(|_: &mut Context| vm().heap.statistics().committed_bytes as i64),
         "maxMemory" => leaf!(|_: &mut Context| vm().heap.max_bytes() as i64),
-        "gc" => native!(|_: &mut Context| vm().heap.collect(Collection::Full)),
+        "gc" => native!(collect),
     }
     "java/lang/Shutdown" {
         "beforeHalt" => leaf!(nothing),
@@ -81,10 +80,10 @@ fn library_file_name(cx: &mut Context, name: Ref) -> Result<Local> {
     string::from_utf16(cx, &units)
 }
 
-/// The main thread asks during the boot. Later, a carrier that is bound to a core would count only that one.
-fn available_processors(_: &mut Context) -> i32 {
-    static COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    *COUNT as i32
+fn collect(_: &mut Context) {
+    if !vm().options.memory.ignores_explicit_collections {
+        vm().heap.collect(Collection::Full);
+    }
 }
 
 fn free_memory(_: &mut Context) -> i64 {

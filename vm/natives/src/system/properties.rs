@@ -48,8 +48,9 @@ fn properties(cx: &mut Context) -> Result<Local> {
         ["jdk.debug", "release"],
         ["sun.boot.library.path", &boot_libraries],
     ];
+    let compiler = vm().compiler.map(|_| ["sun.management.compiler", "weft on Cranelift"]);
     let given = options.properties.iter().map(|(key, value)| [key.as_str(), value.as_str()]);
-    new_strings(cx, &own.into_iter().chain(given).flatten().collect::<Vec<_>>())
+    new_strings(cx, &own.into_iter().chain(compiler).chain(given).flatten().collect::<Vec<_>>())
 }
 
 fn new_strings(cx: &mut Context, texts: &[impl AsRef<str>]) -> Result<Local> {

@@ -132,7 +132,9 @@ pub fn start_platform(cx: &mut Context, thread: Local) -> Result<()> {
     object::stored_status(&thread.get()).store(status::NEW, Ordering::Release);
     record.root.set_max_bytes(vm().default_stack_bytes());
     cx.free_thread(record);
-    Err(cx.throw_out_of_memory(
+    // As on HotSpot, the options for running out of memory do not apply.
+    Err(cx.throw(
+        weft_runtime::Exception::OutOfMemory,
         "unable to create native thread: possibly out of memory or process/resource limits reached",
     ))
 }

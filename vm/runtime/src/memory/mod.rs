@@ -13,10 +13,12 @@
 //! | `string` | `java.lang.String`, and interning |
 //! | `truncated` | accesses to a mapped file beyond its end |
 //! | `soft` | when a soft reference is stale |
+//! | `exhaustion` | what the options ask for when memory runs out |
 //! | `roots` | the runtime as the collector sees it |
 
 pub mod arena;
 pub mod blocks;
+pub(crate) mod exhaustion;
 pub mod handle;
 pub mod known;
 pub mod local_frames;

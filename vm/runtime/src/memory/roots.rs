@@ -105,9 +105,7 @@ impl Hooks for Runtime {
         let kind = if report.collection == Collection::Full { PauseKind::Full } else { PauseKind::Nursery };
         inspection::record(kind, report.pause);
         soft::tick(report.used_bytes_after);
-        if report.has_pending_references {
-            (vm().natives.references_pending)();
-        }
+        (vm().natives.collection_finished)(report);
     }
 
     fn resume_mutators(&self) {
