@@ -77,9 +77,41 @@ impl Roster {
     pub(crate) fn new(lanes: usize) -> Self {
         Self { holders: (0..lanes).map(|_| None).collect(), threads: lanes, ..Self::default() }
     }
+
+    pub(crate) fn add_lane(&mut self) {
+        self.holders.push(None);
+        self.threads += 1;
+    }
+
+    fn name_thread(&mut self) -> String {
+        self.threads_named += 1;
+        format!("carrier-{}", self.threads_named)
+    }
 }
 
 impl Scheduler {
+    /// Whether a carrier has been started. Until one can be, tasks wait.
+    #[inline]
+    pub fn has_carrier(&self) -> bool {
+        self.has_carrier.load(Relaxed)
+    }
+
+    /// Starts the first carrier, unless that has been done. It fails, and changes nothing, if the system refuses a thread.
+    pub fn start_first_carrier(&'static self) -> io::Result<()> {
+        let mut roster = self.crew.lock();
+        if self.has_carrier() {
+            return Ok(());
+        }
+        self.start_thread(roster.name_thread())?;
+        let lane = LaneId(0);
+        if self.lane(lane).is_opened.swap(true, Relaxed) {
+            roster.threads += 1;
+        } else {
+            roster.vacant.push_front(lane);
+        }
+        Ok(())
+    }
+
     /// Gives a lane its first carrier. Returns false if it has had one.
     pub(crate) fn open(&'static self, lane: LaneId) -> bool {
         let is_opened = &self.lane(lane).is_opened;
@@ -87,12 +119,23 @@ impl Scheduler {
             return false;
         }
         let mut roster = self.crew.lock();
-        roster.vacant.push_back(lane);
+        // It may count as the searcher, which no other lane would then relieve, so it is the first to be taken.
+        roster.vacant.push_front(lane);
         roster.threads -= 1;
-        self.fill_vacancy(roster);
-        // If no thread could be had, the watchdog tries again.
-        self.rouse_watchdog();
+        if !self.fill_vacancy(roster) {
+            self.leave_vacant(lane);
+        }
         true
+    }
+
+    /// Lets the other lanes do without one that has been opened in vain, until the watchdog finds it a carrier.
+    fn leave_vacant(&'static self, lane: LaneId) {
+        let mut roster = self.crew.lock();
+        let Some(position) = roster.vacant.iter().position(|&vacant| vacant == lane) else { return };
+        roster.vacant.remove(position);
+        // SAFETY: a lane that is neither vacant nor a carrier's belongs to whoever took it off the list.
+        MutexGuard::unlocked(&mut roster, || unsafe { self.lane(lane).hold(self) }.stop_idling());
+        roster.vacant.push_back(lane);
     }
 
     /// Passes `lane` on from its holder, which will not touch it again.
@@ -108,14 +151,16 @@ impl Scheduler {
         self.fill_vacancy(roster);
     }
 
-    fn fill_vacancy(&'static self, roster: MutexGuard<Roster>) {
-        let Err(reason) = self.summon_carrier(roster) else { return };
+    /// Returns whether a carrier is on its way.
+    fn fill_vacancy(&'static self, roster: MutexGuard<Roster>) -> bool {
+        let Err(reason) = self.summon_carrier(roster) else { return true };
         let mut roster = self.crew.lock();
         roster.shortages += 1;
         if roster.shortages == 1 {
             drop(roster);
             self.host.report_carrier_shortage(&reason);
         }
+        false
     }
 
     /// Calls a spare, or starts a thread.
@@ -125,19 +170,21 @@ impl Scheduler {
             spare.unpark();
             return Ok(());
         }
-        let limit = self.config.max_carriers.max(self.lanes.len());
+        let limit = self.config.max_carriers.max(self.config.carriers.get());
         if roster.threads >= limit {
             return Err(io::Error::other(format!("the limit of {limit} is reached (--max-carriers)")));
         }
         roster.threads += 1;
-        roster.threads_named += 1;
-        let name = format!("carrier-{}", roster.threads_named);
+        let name = roster.name_thread();
         drop(roster);
+        self.start_thread(name).inspect_err(|_| self.crew.lock().threads -= 1)
+    }
+
+    fn start_thread(&'static self, name: String) -> io::Result<()> {
         let builder = thread::Builder::new().name(name).stack_size(self.config.stack_bytes);
-        builder
-            .spawn(move || self.host.carry(&Carrier::new(self)))
-            .map(drop)
-            .inspect_err(|_| self.crew.lock().threads -= 1)
+        builder.spawn(move || self.host.carry(&Carrier::new(self)))?;
+        self.has_carrier.store(true, Relaxed);
+        Ok(())
     }
 
     /// Takes the calling carrier off the list of those that were relieved.

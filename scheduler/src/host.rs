@@ -8,7 +8,7 @@ use crate::{Carrier, Cause, Header, Time};
 
 /// A handle to something that can be scheduled: a record that embeds a [`Header`].
 ///
-/// The record is never unmapped, but may be reused once the task has ended. A wake-up that was meant for the earlier
+/// The record is never unmapped, but may be zeroed or reused once the task has ended. A wake-up that was meant for the earlier
 /// task then reaches the later one as a spurious wake-up.
 pub trait Task: Copy {
     fn header(self) -> &'static Header;
@@ -109,7 +109,7 @@ pub trait Remote: Send {
 /// The scheduler's settings.
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// How many tasks run at once.
+    /// How many tasks run at once, until [`Scheduler::set_parallelism`](crate::Scheduler::set_parallelism).
     pub carriers: NonZeroUsize,
     /// The most OS threads that pins and blocking native calls may take. It is never less than `carriers`.
     pub max_carriers: usize,

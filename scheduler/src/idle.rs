@@ -7,7 +7,8 @@ use crate::lane::LaneId;
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, Relaxed};
 
 pub(crate) struct Idle {
-    lanes: usize,
+    /// How many there are. No protocol depends on the moment at which that grows.
+    lanes: std::sync::atomic::AtomicUsize,
     searching: AtomicUsize,
     /// The length of `sleepers`.
     sleeping: AtomicUsize,
@@ -23,13 +24,18 @@ impl Idle {
     /// Every lane begins asleep.
     pub(crate) fn new(lanes: usize) -> Self {
         Self {
-            lanes,
+            lanes: lanes.into(),
             searching: AtomicUsize::new(0),
             sleeping: AtomicUsize::new(lanes),
             abstaining: AtomicUsize::new(0),
             has_sentry: AtomicBool::new(false),
             sleepers: Mutex::new(LaneId::all(lanes).rev().collect()),
         }
+    }
+
+    pub(crate) fn add_lane(&self, lane: LaneId) {
+        self.lanes.fetch_add(1, Relaxed);
+        self.fall_asleep(lane, false);
     }
 
     #[inline]
@@ -62,7 +68,7 @@ impl Idle {
 
     /// Fails unless another lane is left that is awake and does not abstain.
     pub(crate) fn try_abstain(&self) -> bool {
-        let one_more = |count: usize| (count + 1 + self.sleeping() < self.lanes).then_some(count + 1);
+        let one_more = |count: usize| (count + 1 + self.sleeping() < self.lanes.load(Relaxed)).then_some(count + 1);
         self.abstaining.fetch_update(Relaxed, Relaxed, one_more).is_ok()
     }
 
@@ -87,7 +93,7 @@ impl Idle {
 
     /// Fails if half of the lanes search already: more would only contend.
     pub(crate) fn try_begin_search(&self) -> bool {
-        let allowed = 2 * self.searching.load(Relaxed) < self.lanes;
+        let allowed = 2 * self.searching.load(Relaxed) < self.lanes.load(Relaxed);
         if allowed {
             self.searching.fetch_add(1, Relaxed);
         }

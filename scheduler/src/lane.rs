@@ -83,7 +83,7 @@ pub(crate) struct Private {
 }
 
 impl Lane {
-    pub(crate) fn new(id: LaneId, queue: OwnQueue, lanes: usize) -> io::Result<Self> {
+    pub(crate) fn new(id: LaneId, queue: OwnQueue) -> io::Result<Self> {
         let now = Time::now();
         let private = Private {
             queue,
@@ -97,7 +97,7 @@ impl Lane {
             last_chores: now,
             last_poll: now,
             preempted_turn: now,
-            search: Search::new(lanes),
+            search: Search::new(),
         };
         Ok(Self {
             id,

@@ -4,7 +4,7 @@
 //!
 //! - A **task** is what gets scheduled: a [`Task`] handle to a record that embeds a [`Header`].
 //! - A **lane** is the right to run one task at a time, with a run queue, timers and sockets. There are
-//!   [`Config::carriers`] of them.
+//!   [`Config::carriers`] of them at first.
 //! - A **carrier** is an OS thread that runs tasks. It holds a lane, unless it is a spare or has been relieved.
 //!
 //! # Using it
@@ -40,7 +40,7 @@
 //!   `idle`: which lanes sleep and which search.
 //! - `lookahead`: fetching the data of the next tasks early.
 //! - `timers`: a lane's timer wheel. `poller`: its `epoll` instance. `sockets`: the readiness of each descriptor.
-//! - `standby`: lanes beyond the parallelism. `governor`: finding out when fewer lanes would get more done.
+//! - `standby`: more or fewer lanes than the parallelism. `governor`: finding out when fewer lanes would get more done.
 //! - `watchdog`: ends time slices and relieves stuck carriers. `tenure`: how a lane is taken from its holder.
 //!   `crew`: the carriers' threads.
 //! - `sync`: every primitive that the protocols use, which the unit tests swap for loom's. `models`: those

@@ -62,7 +62,7 @@ pub(crate) struct Queues {
     outside: Injector<TaskRef>,
     /// Tasks that used up their time slice.
     preempted: Injector<TaskRef>,
-    lanes: Box<[Stealer<TaskRef>]>,
+    lanes: boxcar::Vec<Stealer<TaskRef>>,
 }
 
 impl Queues {
@@ -75,6 +75,11 @@ impl Queues {
             lanes: own.iter().map(Worker::stealer).collect(),
         };
         (queues, own)
+    }
+
+    /// Lets the other lanes steal from a new one, whose id is the next.
+    pub(crate) fn add_lane(&self, queue: Stealer<TaskRef>) {
+        self.lanes.push(queue);
     }
 
     /// Queues a task from off the lanes. Returns a lane that the caller must rouse.
@@ -115,7 +120,7 @@ impl Queues {
     }
 
     pub(crate) fn has_work(&self) -> bool {
-        self.has_shared_work() || self.lanes.iter().any(|lane| !lane.is_empty())
+        self.has_shared_work() || self.lanes.iter().any(|(_, lane)| !lane.is_empty())
     }
 
     /// Whether there is work that belongs to no lane.

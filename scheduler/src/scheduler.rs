@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::RawFd;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
@@ -24,10 +24,13 @@ use crate::{Cause, Config, Host, Interest, PinReason, Readiness, Snapshot, Task,
 pub struct Scheduler {
     pub(crate) config: Config,
     pub(crate) host: Box<dyn Host>,
-    pub(crate) lanes: Box<[Lane]>,
+    /// It only grows.
+    pub(crate) lanes: boxcar::Vec<Box<Lane>>,
     pub(crate) queues: Queues,
     pub(crate) sockets: Sockets,
     pub(crate) crew: CachePadded<Crew>,
+    /// Once it is set, some carrier exists: one that holds a lane never retires.
+    pub(crate) has_carrier: AtomicBool,
     pub(crate) pins: Pins,
     /// The recorder of every thread that holds no lane.
     pub(crate) off_lane: SharedRecorder,
@@ -63,7 +66,7 @@ impl Scheduler {
         Self::prepare_process()?;
         let count = config.carriers.get();
         let (queues, own_queues) = Queues::new(count);
-        let lanes = LaneId::all(count).zip(own_queues).map(|(id, queue)| Lane::new(id, queue, count));
+        let lanes = LaneId::all(count).zip(own_queues).map(|(id, queue)| Lane::new(id, queue).map(Box::new));
         let scheduler: &Self = Box::leak(Box::new(Self {
             lanes: lanes.collect::<io::Result<_>>()?,
             cores: config.bind_carriers.then(core_affinity::get_core_ids).flatten().unwrap_or_default(),
@@ -72,11 +75,12 @@ impl Scheduler {
             queues,
             sockets: Sockets::default(),
             crew: CachePadded::new(Mutex::new(Roster::new(count))),
+            has_carrier: AtomicBool::new(false),
             pins: Pins::default(),
             off_lane: SharedRecorder::default(),
             stalled_nanos: AtomicU64::new(0),
             parallelism: AtomicUsize::new(count),
-            lane_limit: AtomicUsize::new(count),
+            lane_limit: AtomicUsize::new(usize::MAX),
             standing_by: AtomicUsize::new(0),
             watchdog: OnceLock::new(),
             sockets_registered: AtomicU32::new(0),
@@ -118,7 +122,8 @@ impl Scheduler {
     pub fn wait_ready(&'static self, fd: RawFd, interest: Interest, task: impl Task) -> io::Result<Readiness> {
         self.sockets.get_or_create(fd)?.wait_ready(fd, interest, task.header(), |token| {
             // A task is woken on its socket's lane, so dealing the sockets out spreads the load with no stealing.
-            let lane = LaneId(self.sockets_registered.fetch_add(1, Relaxed) % self.parallelism() as u32);
+            let lanes = self.parallelism().min(self.lane_count());
+            let lane = LaneId(self.sockets_registered.fetch_add(1, Relaxed) % lanes as u32);
             self.lane(lane).poller.register(fd, token)?;
             self.open(lane);
             Ok(lane)
@@ -176,7 +181,7 @@ impl Scheduler {
         let roster = self.crew.lock();
         let holders = roster.holders.iter().flatten();
         let running = holders.clone().filter(|member| member.post.tenure.is_out()).count() + roster.relieved.len();
-        let unopened = self.lanes.iter().filter(|lane| !lane.is_opened.load(Relaxed)).count();
+        let unopened = self.lanes().filter(|lane| !lane.is_opened.load(Relaxed)).count();
         let asleep = self.lanes_at_rest().saturating_sub(unopened);
         let carriers = CarrierCounts {
             busy: holders.count().saturating_sub(asleep) as u64,
@@ -186,14 +191,14 @@ impl Scheduler {
         let (carrier_handoffs, carrier_limit_hits) = (roster.handoffs, roster.shortages);
         drop(roster);
 
-        let recorders: Vec<_> = self.lanes.iter().map(|lane| &lane.recorder).chain([self.off_lane.read()]).collect();
+        let recorders: Vec<_> = self.lanes().map(|lane| &lane.recorder).chain([self.off_lane.read()]).collect();
         let mut snapshot = Snapshot::merge(&recorders, running as u64);
         self.pins.add_to(&mut snapshot);
         let load = |lane: &Lane| CarrierLoad {
             queue_depth: self.queues.depth_of(lane.id) as u64 + u64::from(!lane.front.run_next.is_empty()),
             busy: lane.busy.read(Time::now()),
         };
-        snapshot.loads = self.lanes.iter().map(load).collect();
+        snapshot.loads = self.lanes().map(load).collect();
         snapshot.shared_queue_depth = self.queues.shared_depth() as u64;
         let stalled_for = Duration::from_nanos(self.stalled_nanos.load(Relaxed));
         Snapshot { carriers, carrier_handoffs, carrier_limit_hits, stalled_for, ..snapshot }
@@ -202,6 +207,15 @@ impl Scheduler {
     #[inline]
     pub(crate) fn lane(&self, id: LaneId) -> &Lane {
         &self.lanes[id.index()]
+    }
+
+    #[inline]
+    pub(crate) fn lane_count(&self) -> usize {
+        self.lanes.count()
+    }
+
+    pub(crate) fn lanes(&self) -> impl Iterator<Item = &Lane> + Clone {
+        self.lanes.iter().map(|(_, lane)| &**lane)
     }
 
     /// Wakes a task, from off the lanes, for an event that happened at `time`.

@@ -12,7 +12,7 @@ use std::time::Duration;
 use weft_metrics::Stamp;
 
 use crate::Time;
-use crate::lane::{Holder, Lane};
+use crate::lane::{Holder, Lane, LaneId};
 use crate::poller::Driver;
 use crate::queues::TaskRef;
 
@@ -40,7 +40,7 @@ pub(crate) struct Search {
     is_sentry: bool,
     next_round: Time,
     /// Each lane's count of mounts at the latest look.
-    mounts_seen: Box<[u64]>,
+    mounts_seen: Vec<u64>,
     others_are_switching: bool,
     first_victim: usize,
     /// When the latest search ended, and how many tasks it took from other queues.
@@ -49,13 +49,13 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub(crate) fn new(lanes: usize) -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             is_asleep: true,
             is_searching: false,
             is_sentry: false,
             next_round: Time::default(),
-            mounts_seen: vec![0; lanes].into(),
+            mounts_seen: Vec::new(),
             others_are_switching: false,
             first_victim: 0,
             haul: (Time::default(), 0),
@@ -119,7 +119,7 @@ impl Holder<'_> {
         search.useless_tasks = if was_useless { search.useless_tasks + tasks } else { 0 };
         let idle = &self.scheduler.queues.idle;
         // One that stands by looks busy, and would not do the work.
-        let has_all_lanes = self.scheduler.lanes_in_use() == self.scheduler.lanes.len();
+        let has_all_lanes = self.scheduler.lanes_in_use() >= self.scheduler.lane_count();
         if search.useless_tasks > USELESS_TASKS_BORNE && has_all_lanes && idle.try_abstain() {
             let mut driver = self.lane.poller.drive();
             let deadline = self.lane.timers.next_due().min(now + ABSTENTION);
@@ -177,13 +177,13 @@ impl Holder<'_> {
     }
 
     fn steal(&mut self, has_looked_before: bool) -> Option<TaskRef> {
-        let lanes = &self.scheduler.lanes;
-        let first = (self.own.search.first_victim + 1) % lanes.len();
-        self.own.search.first_victim = first;
-        let own_id = self.lane.id;
-        let (before, after) = lanes.split_at((own_id.index() + first) % lanes.len());
-        let mut victims = after.iter().chain(before).filter(|victim| victim.id != own_id);
-        let task = victims.find_map(|victim| self.steal_from(victim, has_looked_before))?;
+        let (scheduler, own_id) = (self.scheduler, self.lane.id);
+        let (search, count) = (&mut self.own.search, scheduler.lane_count());
+        search.mounts_seen.resize(count, 0);
+        search.first_victim = (search.first_victim + 1) % count;
+        let first = (own_id.index() + search.first_victim) % count;
+        let mut victims = (first..count).chain(0..first).map(|index| LaneId(index as u32)).filter(|&id| id != own_id);
+        let task = victims.find_map(|victim| self.steal_from(scheduler.lane(victim), has_looked_before))?;
         self.lane.recorder.steals.increment();
         Some(task)
     }
@@ -233,6 +233,12 @@ impl Holder<'_> {
         for event in driver.events() {
             self.scheduler.sockets.deliver(&event, |task| self.wake_for_event(task, now));
         }
+    }
+
+    /// Makes a lane that has to wait for its first carrier count as busy, so that new work rouses the others.
+    pub(crate) fn stop_idling(&mut self) {
+        self.wake_up();
+        self.end_search();
     }
 
     /// Takes the lane off the list of sleepers, if it was put there.

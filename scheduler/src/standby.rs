@@ -1,12 +1,15 @@
-//! Running fewer tasks at once than there are lanes.
+//! How many lanes run tasks.
 //!
-//! A lane beyond the parallelism, or the governor's limit, *stands by*. It runs no task, and `Idle` counts it as busy, so nobody rouses it for
-//! one. It still drives the timers and sockets that it has, and passes their tasks on.
+//! A lane beyond the parallelism, or the governor's limit, *stands by*. It runs no task, and `Idle` counts it as busy, so
+//! nobody rouses it for one. It still drives the timers and sockets that it has, and passes their tasks on.
+//!
+//! While the parallelism is above the number of lanes, the watchdog adds one whenever tasks wait. None is ever removed.
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::lane::Holder;
+use crate::lane::{Holder, Lane, LaneId};
+use crate::queues::OwnQueue;
 use crate::search::Blocking;
 use crate::{Scheduler, Time};
 
@@ -16,19 +19,35 @@ impl Scheduler {
         self.parallelism.load(Relaxed)
     }
 
-    /// Returns false, and changes nothing, if that is more than [`Config::carriers`](crate::Config::carriers). A task
-    /// that is running goes on until it stops or is preempted.
-    pub fn set_parallelism(&self, parallelism: NonZeroUsize) -> bool {
-        if parallelism > self.config.carriers {
-            return false;
-        }
+    /// No more tasks run than [`Config::max_carriers`](crate::Config::max_carriers) allows. A task that is running goes on
+    /// until it stops or is preempted.
+    pub fn set_parallelism(&self, parallelism: NonZeroUsize) {
         self.parallelism.store(parallelism.get(), Relaxed);
         self.alert_lanes();
-        true
+    }
+
+    /// For the watchdog alone, when tasks wait.
+    pub(crate) fn add_lane_if_wanted(&self) {
+        let id = LaneId(self.lane_count() as u32);
+        if id.index() >= self.lanes_in_use() || self.queues.idle.has_free_lane() {
+            return;
+        }
+        let mut roster = self.crew.lock();
+        if !roster.vacant.is_empty() || id.index() >= self.config.max_carriers {
+            return;
+        }
+        let queue = OwnQueue::new_fifo();
+        let stealer = queue.stealer();
+        // With no descriptors to spare, the tasks share the lanes that there are.
+        let Ok(lane) = Lane::new(id, queue) else { return };
+        roster.add_lane();
+        self.queues.add_lane(stealer);
+        self.lanes.push(Box::new(lane));
+        self.queues.idle.add_lane(id);
     }
 
     pub(crate) fn limit_lanes(&self, limit: Option<usize>) {
-        let limit = limit.unwrap_or(self.lanes.len());
+        let limit = limit.unwrap_or(usize::MAX);
         if self.lane_limit.load(Relaxed) != limit {
             self.lane_limit.store(limit, Relaxed);
             self.alert_lanes();
@@ -40,7 +59,7 @@ impl Scheduler {
     }
 
     fn alert_lanes(&self) {
-        for lane in &self.lanes {
+        for lane in self.lanes() {
             lane.front.chores_due.store(true, Relaxed);
             lane.poller.wake();
         }

@@ -60,10 +60,9 @@ pub(crate) struct Watchdog {
 impl Watchdog {
     pub(crate) fn new(scheduler: &'static Scheduler) -> Self {
         let now = Time::now();
-        let watches = vec![Watch::new(0, now); scheduler.lanes.len()];
         Self {
             scheduler,
-            watches,
+            watches: Vec::new(),
             governor: Governor::default(),
             last_tick: None,
             last_progress: now,
@@ -77,7 +76,7 @@ impl Watchdog {
         let half_slice = scheduler.config.time_slice.map_or(LONGEST_TICK, |slice| slice / 2);
         let usual_tick = half_slice.clamp(SHORTEST_TICK, LONGEST_TICK);
         loop {
-            while scheduler.lanes_at_rest() == scheduler.lanes.len() && scheduler.crew.lock().vacant.is_empty() {
+            while scheduler.lanes_at_rest() == scheduler.lane_count() && scheduler.crew.lock().vacant.is_empty() {
                 scheduler.stalled_nanos.store(0, Relaxed);
                 thread::park();
                 self.last_progress = Time::now();
@@ -90,6 +89,7 @@ impl Watchdog {
     fn tick(&mut self, now: Time) {
         let scheduler = self.scheduler;
         scheduler.off_lane.check_pace(now);
+        self.watches.resize(scheduler.lane_count(), Watch::new(0, now));
         let is_paused = scheduler.host.is_paused();
         if let Some(last_tick) = std::mem::replace(&mut self.last_tick, (!is_paused).then_some(now))
             && !is_paused
@@ -97,7 +97,7 @@ impl Watchdog {
             scheduler.limit_lanes(self.governor.observe(now, self.pace(now.nanos_since(last_tick))));
         }
         let mut has_work = scheduler.queues.has_work();
-        for (lane, watch) in scheduler.lanes.iter().zip(&mut self.watches) {
+        for (lane, watch) in scheduler.lanes().zip(&mut self.watches) {
             lane.front.chores_due.store(true, Relaxed);
             let mounts = lane.front.mounts.get();
             let has_switched = mounts != watch.mounts;
@@ -114,6 +114,9 @@ impl Watchdog {
             }
         }
         if has_work {
+            if !is_paused {
+                scheduler.add_lane_if_wanted();
+            }
             scheduler.rouse_searcher();
         } else {
             self.last_progress = now;
@@ -128,10 +131,9 @@ impl Watchdog {
     /// Of the `nanos` since the latest tick.
     fn pace(&self, nanos: u64) -> Option<Pace> {
         let scheduler = self.scheduler;
-        let mounts =
-            scheduler.lanes.iter().zip(&self.watches).map(|(lane, watch)| lane.front.mounts.get() - watch.mounts);
+        let mounts = scheduler.lanes().zip(&self.watches).map(|(lane, watch)| lane.front.mounts.get() - watch.mounts);
         let fast = mounts.clone().filter(|mounts| mounts * FAST_NANOS > nanos).count();
-        let lanes = scheduler.lanes.len().saturating_sub(scheduler.lanes_at_rest());
+        let lanes = scheduler.lane_count().saturating_sub(scheduler.lanes_at_rest());
         (lanes > 0 && fast >= lanes)
             .then(|| Pace { lanes, mounts_per_second: mounts.sum::<u64>() as f64 * 1e9 / nanos as f64 })
     }

@@ -18,15 +18,16 @@ pub(super) const TABLE: Table = table! {
     }
 };
 
+/// A `ForkJoinPool`'s.
+const MAX_PARALLELISM: usize = 0x7fff;
+
 fn pool_size(_: &mut Context) -> i32 {
     let CarrierCounts { busy, idle, blocked } = scheduler().snapshot().carriers;
     (busy + idle + blocked) as i32
 }
 
 fn set_parallelism(cx: &mut Context, _: Ref, size: i32) -> Result<()> {
-    if usize::try_from(size).ok().and_then(NonZeroUsize::new).is_some_and(|size| scheduler().set_parallelism(size)) {
-        return Ok(());
-    }
-    let most = scheduler().config().carriers;
-    Err(cx.throw(Exception::IllegalArgument, format!("the parallelism must be from 1 to {most} (--carriers)")))
+    let size = usize::try_from(size).ok().and_then(NonZeroUsize::new).filter(|size| size.get() <= MAX_PARALLELISM);
+    scheduler().set_parallelism(size.ok_or_else(|| cx.throw_bare(Exception::IllegalArgument))?);
+    Ok(())
 }
