@@ -28,7 +28,7 @@ mod switch;
 
 pub use arch::{ExitFrame, PreservingFrame, prefetch, prefetch_for_write};
 pub use fold::Pattern;
-pub use pool::{ROOMY_BYTES, StackPool, Usage};
+pub use pool::{ROOMY_BYTES, StackPool, Usage, discard};
 pub use port::{POLL, Port, REGISTER_SLOTS};
 pub use stack::{FrameLink, Stack, Top};
 pub use switch::{EXIT_KIND, Exit, FIRST_HOST_KIND, PRESERVING_KIND, call, jump, redirect, resume, stubs};

@@ -26,6 +26,7 @@ pub fn trials() -> Vec<Trial> {
         a_crowd_is_one_group_and_all_in_the_dump,
         the_dump_agrees_with_the_jdks,
         the_schedulers_bean_sets_how_many_threads_run,
+        threads_with_a_custom_scheduler_are_listed,
     ]
 }
 
@@ -238,7 +239,24 @@ fn the_dump_agrees_with_the_jdks() {
     assert!(jdks["known-pooled"].1["waitingOn"].as_str().unwrap().starts_with("Subject$Right@"));
 }
 
+fn threads_with_a_custom_scheduler_are_listed() {
+    let subject = Watched::subject(&["--add-opens=java.base/java.lang=ALL-UNNAMED"], &["guests"]);
+    subject.scrape_with(&[("weft_deadlocked_threads", 2.0), ("jvm_threads_deadlocked", 0.0)]);
+    let dump = subject.json("/threads?format=json");
+    for (name, state, method) in [
+        ("left first", "BLOCKED", "lockBoth"),
+        ("sleeper", "TIMED_WAITING", "sleep"),
+        ("reader", "RUNNABLE", "lambda$guests"),
+        ("host", "RUNNABLE", "runContinuation"),
+    ] {
+        let thread = threads_in(&dump).find(|it| it["name"] == name).unwrap();
+        let stack = thread["stack"].to_string();
+        assert!(thread["state"] == state && stack.contains(method), "{thread}");
+        assert_eq!(stack.contains("Subject."), name != "host", "{thread}");
+    }
+}
+
 fn the_schedulers_bean_sets_how_many_threads_run() {
-    let subject = Watched::subject(&["--carriers=3", "--max-carriers=3", "--time-slice=off"], &["parallelism"]);
-    subject.scrape_with(&[(r#"weft_carriers{state="idle"}"#, 3.0), ("weft_virtual_threads_started_total", 132.0)]);
+    let subject = Watched::subject(&["--carriers=2", "--max-carriers=3", "--time-slice=off"], &["parallelism"]);
+    subject.scrape_with(&[(r#"weft_carriers{state="idle"}"#, 3.0), ("weft_virtual_threads_started_total", 165.0)]);
 }

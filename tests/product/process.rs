@@ -72,6 +72,8 @@ fn goes_on_after_running_out_of_os_threads() {
     let script = format!(r#"LD_PRELOAD='{}' exec "$@""#, library.display());
     let outcome = run_in_shell(&script, &["--carriers=2", "-XX:+ExitOnOutOfMemoryError"], &["threads"]);
     assert_eq!(outcome.success(), "connected\nunable to create native thread\nconnected\nstarted\n");
+    let outcome = run_in_shell(&script, &["--carriers=8", "-Xint"], &["carriers"]);
+    assert_eq!(outcome.success(), "unable to create native thread\n".repeat(2) + "TERMINATED\nstarted\nshared\n");
 }
 
 fn a_native_crash_prints_the_java_stack() {

@@ -28,6 +28,7 @@ public class Subject {
             case "storm" -> storm();
             case "wedged" -> wedged();
             case "deadlocks" -> deadlocks();
+            case "guests" -> guests();
             case "crowd" -> crowd(Integer.parseInt(args[1]));
             case "containers" -> containers(args[1]);
             case "parallelism" -> parallelism();
@@ -191,6 +192,24 @@ public class Subject {
         start("egg", Egg::new);
     }
 
+    /** Threads with a scheduler of their own: two in a deadlock, one asleep, and one that keeps the only host. */
+    static void guests() throws Exception {
+        var constructor = Class.forName("java.lang.ThreadBuilders$VirtualThreadBuilder").getDeclaredConstructor(Executor.class);
+        constructor.setAccessible(true);
+        var builder = (Thread.Builder) constructor.newInstance(Executors.newFixedThreadPool(1, Thread.ofPlatform().name("host").factory()));
+        Object left = new Left(), right = new Right();
+        CountDownLatch meeting = new CountDownLatch(2), mounted = new CountDownLatch(1);
+        Thread one = builder.name("left first").start(() -> lockBoth(left, right, meeting));
+        await(builder.name("right first").start(() -> lockBoth(right, left, meeting)), Thread.State.BLOCKED);
+        await(one, Thread.State.BLOCKED);
+        await(builder.name("sleeper").start(unchecked(() -> Thread.sleep(600_000))), Thread.State.TIMED_WAITING);
+        builder.name("reader").start(unchecked(() -> {
+            mounted.countDown();
+            new ProcessBuilder("cat").start().getInputStream().read();
+        }));
+        mounted.await();
+    }
+
     /** Three threads spin. Waits until the scheduler's bean shows `mounted` of them running and the rest queued. */
     static void spinThree(VirtualThreadSchedulerMXBean bean, int mounted) throws Exception {
         var stop = new AtomicBoolean();
@@ -210,19 +229,19 @@ public class Subject {
         for (Thread thread : threads) thread.join();
     }
 
-    /** With three carriers, no spares and no preemption. */
+    /** With two carriers at first, three at most, and no preemption. */
     static void parallelism() throws Exception {
         var bean = ManagementFactory.getPlatformMXBean(VirtualThreadSchedulerMXBean.class);
-        for (int size : new int[] {3, 1, 2, 3}) {
+        for (int size : new int[] {3, 1, 2, 32767, 3}) {
             // Their timers are on every carrier, and must fire on one that then stands by.
             Thread[] nappers = new Thread[30];
             for (int i = 0; i < nappers.length; i++) nappers[i] = start("napper", Subject::nap);
             bean.setParallelism(size);
             for (Thread napper : nappers) napper.join();
             if (bean.getParallelism() != size) throw new AssertionError(bean);
-            spinThree(bean, size);
+            spinThree(bean, Math.min(size, 3));
         }
-        for (int size : new int[] {-1, 0, 4}) {
+        for (int size : new int[] {-1, 0, 32768}) {
             try {
                 bean.setParallelism(size);
                 throw new AssertionError(size);

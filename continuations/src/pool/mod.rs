@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::{io, ptr};
 
 use self::shared::SHARED;
+pub use self::shared::discard;
 
 /// The smallest block that a running stack gets: enough that a short thread never grows.
 pub const ROOMY_BYTES: usize = 2048;

@@ -145,7 +145,7 @@ fn discard_idle(shared: &Mutex<Shared>) {
 ///
 /// # Safety
 /// The range is mapped, and nothing needs its contents.
-unsafe fn discard(range: Range<*mut u8>) {
+pub unsafe fn discard(range: Range<*mut u8>) {
     // SAFETY: `sysconf` has no precondition.
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     let (start, end) = (range.start.addr().next_multiple_of(page), range.end.addr() / page * page);

@@ -58,9 +58,14 @@ public class Lifetime {
             }
             case "threads" -> {
                 connect();
-                System.out.println(useUpThreads());
+                System.out.println(withNoThreadToSpare(Lifetime::sleepAndCollect));
                 connect();
                 Thread.ofPlatform().start(() -> System.out.println("started")).join();
+            }
+            case "carriers" -> {
+                withNoThreadToSpare(Lifetime::startFirstThreads);
+                Thread.startVirtualThread(() -> System.out.println("started")).join();
+                withNoThreadToSpare(Lifetime::shareOneCarrier);
             }
             case "crash" -> Thread.ofVirtual().name("reckless").start(() -> crash(args[1], Long.parseLong(args[2]))).join();
             default -> throw new IllegalArgumentException(args[0]);
@@ -91,23 +96,54 @@ public class Lifetime {
         }
     }
 
-    static String useUpThreads() throws Exception {
+    interface Work { void run() throws Exception; }
+
+    static String withNoThreadToSpare(Work work) throws Exception {
         var release = new CountDownLatch(1);
         var started = new ArrayList<Thread>();
         try {
             while (started.size() < 1000) started.add(Thread.ofPlatform().start(new FutureTask<>(() -> release.await(1, TimeUnit.DAYS))));
             return "no limit";
         } catch (OutOfMemoryError e) {
-            // With a carrier running, virtual threads, their timers and the collector need no new OS thread.
-            var sleeper = new FutureTask<>(() -> new CountDownLatch(1).await(1, TimeUnit.MILLISECONDS));
-            Thread.startVirtualThread(sleeper);
-            sleeper.get();
-            System.gc();
+            work.run();
             return e.getMessage().split(":")[0];
         } finally {
             release.countDown();
             for (Thread thread : started) thread.join();
         }
+    }
+
+    /** With a carrier running, virtual threads, their timers and the collector need no new OS thread. */
+    static void sleepAndCollect() throws Exception {
+        var sleeper = new FutureTask<>(() -> new CountDownLatch(1).await(1, TimeUnit.MILLISECONDS));
+        Thread.startVirtualThread(sleeper);
+        sleeper.get();
+        System.gc();
+    }
+
+    static void startFirstThreads() throws Exception {
+        Thread thread = Thread.ofVirtual().unstarted(() -> {});
+        try (var executor = Executors.newVirtualThreadPerTaskExecutor()) {
+            for (Work start : new Work[] {thread::start, () -> executor.execute(() -> {})}) {
+                try {
+                    start.run();
+                } catch (OutOfMemoryError e) {
+                    System.out.println(e.getMessage().split(":")[0]);
+                }
+            }
+        }
+        System.out.println(thread.getState());
+    }
+
+    /** Each burst asks for the carriers that have yet to be started. */
+    static void shareOneCarrier() throws Exception {
+        for (int burst = 0; burst < 20; burst++) {
+            try (var executor = Executors.newVirtualThreadPerTaskExecutor()) {
+                for (int i = 0; i < 50; i++) executor.submit(() -> new CountDownLatch(1).await(1, TimeUnit.MILLISECONDS));
+            }
+            Thread.sleep(2);
+        }
+        System.out.println("shared");
     }
 
     /** Calls a function of libc with a bad pointer. */

@@ -133,6 +133,9 @@ public class Lifecycle {
         joins();
         oneOfManyStartsWins();
         aCrowdWakesIntact();
+        // The second crowd gets records whose memory has been given back.
+        System.gc();
+        aCrowdWakesIntact();
         customScheduler();
     }
 }

@@ -10,11 +10,10 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use weft_runtime::Thread;
 use weft_runtime::metrics::Cause;
-use weft_runtime::metrics::threads::{Awaiting, State};
+use weft_runtime::metrics::threads::{Activity, Awaiting, State};
 
 use super::survey::{CutShort, Survey};
-use super::view::{View, activity_of};
-use crate::threads;
+use super::view::{View, rough_activity};
 
 /// The rest between two searches for the gauge is at least this long, and this many times as long as a search.
 const SHORTEST_REST: Duration = Duration::from_secs(1);
@@ -22,14 +21,16 @@ const REST_PER_WORK: u32 = 100;
 /// The gauge is not worth holding the program up for a thread that is slow to stop.
 const WATCH_PATIENCE: Duration = Duration::from_millis(5);
 
-fn waits_for_ever(record: &Thread) -> bool {
-    let activity = activity_of(record, false);
+fn waits_for_ever(activity: Activity) -> bool {
     matches!(activity.state, State::Blocked | State::Waiting) && activity.cause != Some(Cause::Io)
 }
 
 /// The thread without which this one cannot go on.
 fn holder(view: View<'_>) -> Option<View<'_>> {
-    let awaited = waits_for_ever(view.record).then(|| view.awaited()).flatten()?;
+    if let Some(guest) = view.guest() {
+        return Some(guest);
+    }
+    let awaited = waits_for_ever(view.activity()).then(|| view.awaited()).flatten()?;
     View::of_object(view.pause, awaited.owner.filter(|_| awaited.awaiting != Awaiting::Notification)?)
 }
 
@@ -49,11 +50,11 @@ impl Search {
         // Most threads that queue for a lock are in no cycle, so they are not remembered.
         let mut view = holder(start)?;
         let mut chain = Vec::new();
-        while self.passed.insert(view.record.number) {
+        while self.passed.insert(view.record.number()) {
             chain.push(view);
             view = holder(view)?;
         }
-        let entry = chain.iter().position(|it| it.record.number == view.record.number)?;
+        let entry = chain.iter().position(|it| it.record.number() == view.record.number())?;
         Some(chain.split_off(entry))
     }
 }
@@ -61,7 +62,7 @@ impl Search {
 /// Visits each cycle in a pause. In it, each thread waits for the next.
 pub(super) fn find(survey: &mut Survey, mut visit: impl FnMut(&[View<'_>])) -> Result<(), CutShort> {
     let mut search = Search::default();
-    let candidates = Thread::all().filter(|record| waits_for_ever(record));
+    let candidates = Thread::all().filter(|record| waits_for_ever(rough_activity(record)));
     survey.visit(candidates, |view| search.follow(view).iter().for_each(|cycle| visit(cycle)))
 }
 
@@ -100,7 +101,7 @@ fn count() -> Option<Counts> {
     let mut counts = Counts::default();
     let mut survey = Survey::new(WATCH_PATIENCE);
     let searched = find(&mut survey, |cycle| {
-        let platform = cycle.iter().filter(|view| !threads::is_virtual(view.object)).count() as u64;
+        let platform = cycle.iter().filter(|view| !view.is_virtual()).count() as u64;
         counts.all += cycle.len() as u64;
         counts.platform += platform;
         counts.platform_on_monitors += if is_all_monitors(cycle) { platform } else { 0 };

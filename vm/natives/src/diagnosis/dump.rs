@@ -4,7 +4,7 @@ use std::io;
 use std::iter::successors;
 
 use rustc_hash::FxHashMap;
-use weft_runtime::backtrace::Position;
+use weft_runtime::backtrace::{MAX_DEPTH, Position};
 use weft_runtime::class::unloading::Hold;
 use weft_runtime::execution::held::Held;
 use weft_runtime::metrics::DumpSink;
@@ -96,7 +96,7 @@ impl Roll {
 
 /// The thread, and the stack that is yet to be put into words.
 fn capture(view: View<'_>) -> (DumpedThread, Option<Vec<Position>>) {
-    let stack: Option<Vec<_>> = view.stack().map(Iterator::collect);
+    let stack: Option<Vec<_>> = view.stack(MAX_DEPTH).map(Iterator::collect);
     let describe = |Held { depth, object }| HeldMonitor { depth, object: object.map(identity_string) };
     let monitors = stack.iter().flat_map(|stack| view.monitors(stack)).map(describe).collect();
     let thread = DumpedThread { member: view.member(), state: view.activity().state, stack: None, monitors };

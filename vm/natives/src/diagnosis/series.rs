@@ -10,7 +10,7 @@ use weft_runtime::thread::{inspection, scheduler};
 use weft_runtime::vm;
 
 use super::deadlocks;
-use super::view::activity_of;
+use super::view::rough_activity;
 use crate::threads;
 
 /// Every series but the compiler's. It waits for no Java thread, and visits no virtual one.
@@ -27,7 +27,7 @@ pub fn snapshot() -> Snapshot {
         deadlocked_on_monitors: deadlocked.platform_on_monitors,
     };
     for record in threads::platform_records() {
-        platform_threads.by_state[activity_of(record, false).state as usize] += 1;
+        platform_threads.by_state[rough_activity(record).state as usize] += 1;
     }
     let jvm = JvmSeries {
         heap: heap(),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use weft_runtime::Thread;
-use weft_runtime::backtrace::Position;
+use weft_runtime::backtrace::{MAX_DEPTH, Position};
 use weft_runtime::class::unloading::Hold;
 use weft_runtime::metrics::threads::{Activity, Group, Member, State, ThreadSummary};
 
@@ -24,7 +24,7 @@ struct Key {
 
 impl Key {
     fn of(view: View<'_>, mut buffer: Vec<Position>) -> Self {
-        let stack = view.stack().map(|stack| {
+        let stack = view.stack(MAX_DEPTH).map(|stack| {
             buffer.clear();
             buffer.extend(stack.map(Position::from));
             buffer

@@ -76,7 +76,7 @@ fn contended_synchronizers(cx: &mut Context, pause: &Pause) -> FxHashMap<u32, Ve
         if let Some(owner) = owner.and_then(threads::record_of)
             && seen.insert(object.to_bits())
         {
-            by_owner.entry(owner.number).or_default().push(cx.local(object));
+            by_owner.entry(owner.number()).or_default().push(cx.local(object));
         }
     }
     by_owner
@@ -90,7 +90,10 @@ fn describe_all(cx: &mut Context, ids: Local, detail: Detail) -> Result<Local> {
         let synchronizers = if detail.synchronizers { contended_synchronizers(cx, pause) } else { Default::default() };
         let capture = |thread: Local| {
             let view = View::of_object(pause, thread.get().non_null()?)?;
-            Some((Capture::take(cx, view), synchronizers.get(&view.record.number).cloned().unwrap_or_default()))
+            Some((
+                Capture::for_thread_info(cx, view, detail.depth),
+                synchronizers.get(&view.record.number()).cloned().unwrap_or_default(),
+            ))
         };
         threads.into_iter().map(capture).collect()
     });
@@ -152,7 +155,7 @@ fn deadlocked(cx: &mut Context, is_wanted: fn(&[View<'_>]) -> bool) -> Result<Lo
         let mut search = Search::default();
         let records = threads::platform_records().into_iter();
         let cycles = records.filter_map(|record| search.follow(View::of(pause, record)?)).filter(|it| is_wanted(it));
-        cycles.flatten().filter(|view| !threads::is_virtual(view.object)).map(|view| cx.local(view.object)).collect()
+        cycles.flatten().filter(|view| !view.is_virtual()).map(|view| cx.local(view.object)).collect()
     });
     object::new_array_of(cx, known_class!(THREAD).get(), &found)
 }

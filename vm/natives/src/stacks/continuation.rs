@@ -77,8 +77,8 @@ fn already_mounted(cx: &mut Context) -> Thrown {
 }
 
 #[inline]
-fn record_of(object: Ref) -> Option<&'static Continuation> {
-    // SAFETY: this file has no other objects than instances of `Continuation`.
+pub(crate) fn record_of(object: Ref) -> Option<&'static Continuation> {
+    // SAFETY: callers have no other objects than instances of `Continuation`.
     unsafe { Continuation::of(object) }
 }
 
@@ -103,15 +103,19 @@ fn current_in_scope(cx: &mut Context, scope: Ref) -> Ref {
     enclosing(cx.continuation(), scope).map_or(Ref::NULL, Continuation::object)
 }
 
+/// The continuation in which one that is at rest was suspended: itself, or one inside it.
+#[inline(always)]
+pub(crate) fn suspended_in(outermost: &'static Continuation) -> &'static Continuation {
+    successors(Some(outermost), |it| CHILD.get(it.object()).non_null().and_then(record_of)).last().unwrap_or(outermost)
+}
+
 #[inline(always)]
 fn run(cx: &mut Context, object: Ref) -> Result<Step> {
     if !try_mount(object) {
         return Err(already_mounted(cx));
     }
     let Some(outermost) = record_of(object) else { return start(cx, object) };
-    let innermost =
-        successors(Some(outermost), |it| Some(CHILD.get(it.object())).filter(|it| !it.is_null()).and_then(record_of));
-    let innermost = innermost.last().unwrap_or(outermost);
+    let innermost = suspended_in(outermost);
     enter(cx, outermost, innermost, 0)?;
     for inner in nest(innermost).take_while(|&it| !ptr::eq(it, outermost)) {
         CHILD.set(cx, PARENT.get(inner.object()), Ref::NULL);

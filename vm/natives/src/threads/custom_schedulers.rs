@@ -15,9 +15,11 @@ use weft_runtime::execution::frame::Saved;
 use weft_runtime::memory::known::KnownField;
 use weft_runtime::metrics::{Cause, Time};
 use weft_runtime::options::Monitors;
-use weft_runtime::scheduler::Wait;
+use weft_runtime::scheduler::{Wait, Waiting};
 use weft_runtime::thread::{Place, Suspension};
-use weft_runtime::{Context, Global, Ref, Result, Slot, Step, Thread, known_field, leaf, native, vm};
+use weft_runtime::{
+    Context, Continuation, Global, Ref, Result, Slot, Step, Thread, known_class, known_field, leaf, native, vm,
+};
 
 use super::object;
 use crate::stacks::continuation;
@@ -44,8 +46,11 @@ static CONTINUATION: KnownField<Ref> = KnownField::new(GUEST, "cont");
 static HOST: KnownField<Ref> = KnownField::new(GUEST, "carrierThread");
 static NOTIFIED: KnownField<bool> = KnownField::new(GUEST, "notified");
 
-/// The values of `VirtualThread.state` that the VM has a part in.
+/// The values of `VirtualThread.state` that the VM sets or reads.
 mod state {
+    pub const STARTED: i32 = 1;
+    pub const PARKED: i32 = 4;
+    pub const TIMED_PARKED: i32 = 7;
     pub const BLOCKING: i32 = 12;
     pub const BLOCKED: i32 = 13;
     pub const WAITING: i32 = 15;
@@ -66,6 +71,38 @@ static UNBLOCKER: Mutex<Unblocker> = Mutex::new(Unblocker { thread: None, woken:
 fn state_of(guest: &Ref) -> &AtomicI32 {
     // SAFETY: the field is an aligned, volatile `int`.
     unsafe { AtomicI32::from_ptr(known_field!(i32, GUEST, "state").address(*guest).cast()) }
+}
+
+pub fn is_guest(thread: Ref) -> bool {
+    known_class!(GUEST).is_instance(thread)
+}
+
+/// Whether it is a guest that has been started and has yet to run, and so has no record.
+pub fn is_new_guest(thread: Ref) -> bool {
+    is_guest(thread) && state_of(&thread).load(SeqCst) == state::STARTED
+}
+
+/// The `Thread` that a guest is mounted on.
+pub fn host_of(guest: Ref) -> Option<Ref> {
+    HOST.get(guest).non_null()
+}
+
+/// The continuation that a guest with no host has stopped in.
+pub fn resting_place(guest: Ref) -> Option<&'static Continuation> {
+    continuation::record_of(CONTINUATION.get(guest)).map(continuation::suspended_in)
+}
+
+/// The wait that a guest with no host is in.
+pub fn wait_of(guest: Ref, record: &Thread) -> Option<Waiting> {
+    let state = state_of(&guest).load(SeqCst);
+    let cause = match state {
+        state::PARKED | state::TIMED_PARKED => Cause::Park,
+        state::BLOCKING | state::BLOCKED => Cause::Monitor,
+        state::WAITING..=state::TIMED_WAIT if record.place() == Place::Nowhere => Cause::Io,
+        state::WAITING..=state::TIMED_WAIT => Cause::Wait,
+        _ => return None,
+    };
+    Some(Waiting { cause, timed: matches!(state, state::TIMED_PARKED | state::TIMED_WAITING | state::TIMED_WAIT) })
 }
 
 /// Mounts a guest or, given the host itself, unmounts it.
@@ -95,7 +132,7 @@ fn pass_on_wake_up(cx: &mut Context, _: Saved, _: Result<Slot>) -> Step {
     if object::record_of(guest).is_none() {
         return Step::CONTINUE;
     }
-    let host = Some(HOST.get(guest)).filter(|host| !host.is_null()).and_then(object::record_of);
+    let host = host_of(guest).and_then(object::record_of);
     let unblocker = {
         let mut unblocker = UNBLOCKER.lock();
         unblocker.woken.push_back(Global::new(guest));

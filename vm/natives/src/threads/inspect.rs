@@ -1,10 +1,7 @@
 //! States, lists and stack traces of threads.
 
-use std::iter::successors;
-
 use weft_runtime::backtrace::{MAX_DEPTH, Position};
 use weft_runtime::class::unloading::Hold;
-use weft_runtime::execution::walker::Activations;
 use weft_runtime::metrics::Cause;
 use weft_runtime::scheduler::Waiting;
 use weft_runtime::thread::Place;
@@ -14,6 +11,7 @@ use weft_runtime::{
 
 use super::object::{self, CONTAINER, ID, NAME, THREAD, status};
 use super::platform;
+use crate::diagnosis::view::View;
 use crate::stacks::traces::new_stack_trace;
 use crate::table::{Table, table};
 
@@ -23,6 +21,9 @@ pub const TABLE: Table = table! {
         "getThreads" => native!(get_threads),
         "getStackTrace0" => native!(get_stack_trace),
         "dumpThreads" => native!(dump_threads),
+    }
+    "java/lang/VirtualThread" {
+        "threadState" => native!(guest_state),
     }
     "java/lang/ThreadBuilders$BoundVirtualThread" {
         "toString" => native!(describe),
@@ -47,9 +48,21 @@ pub fn status_of(thread: Ref) -> u32 {
 }
 
 fn thread_state(cx: &mut Context, thread: Local) -> Result<Step> {
+    to_state(cx, status_of(thread.get()))
+}
+
+/// A notification moves a guest to a monitor's entrants without a word to the JDK.
+fn guest_state(cx: &mut Context, guest: Ref) -> Result<Step> {
+    // It may have ended since the first look, and the record be another's.
+    let is_entering =
+        object::record_of(guest).is_some_and(|it| it.place() == Place::Entering) && object::record_of(guest).is_some();
+    if is_entering { to_state(cx, status::BLOCKED) } else { Ok(cx.run_original()) }
+}
+
+fn to_state(cx: &mut Context, status: u32) -> Result<Step> {
     let convert = known_method!("jdk/internal/misc/VM", "toThreadState").get(cx)?;
     cx.initialize(convert.class)?;
-    Ok(cx.call_step(convert, arguments![status_of(thread.get()) as i32]))
+    Ok(cx.call_step(convert, arguments![status as i32]))
 }
 
 /// As HotSpot's, whose carriers are the workers of a pool.
@@ -106,23 +119,10 @@ fn uncontained_threads(cx: &mut Context) -> Result<Step> {
     }
 }
 
-/// The stack of each thread, all at one moment, or `None` for one that is not alive.
-fn stacks_of(cx: &mut Context, threads: &[Local]) -> Vec<Option<Vec<Position>>> {
+/// The newest `depth` frames of each thread, all at one moment, or `None` for one that is not alive.
+fn stacks_of(cx: &mut Context, threads: &[Local], depth: usize) -> Vec<Option<Vec<Position>>> {
     cx.inspect_threads(|_, pause| {
-        let stack_of = |thread: &Local| {
-            // The JDK's `VirtualThread` asks while it is mounted, and its carrier then has its frames on top.
-            let carrier = known_class!("java/lang/VirtualThread").is_instance(*thread);
-            let carrier = carrier
-                .then(|| weft_runtime::known_field!(Ref, "java/lang/VirtualThread", "carrierThread").get(*thread));
-            let record = object::record_of(Some(carrier.unwrap_or(thread.get())).filter(|it| !it.is_null())?)?;
-            let innermost = pause.innermost(record)?;
-            let guest = successors(Some(innermost), |it| it.parent()).find(|it| it.is_guest.get());
-            let own = Activations::of(match carrier {
-                Some(_) => guest.map(|_| innermost)?,
-                None => guest.map_or(Some(innermost), |guest| guest.parent())?,
-            });
-            Some(own.filter(|it| !it.method.is_hidden()).take(MAX_DEPTH).map(Position::from).collect())
-        };
+        let stack_of = |it: &Local| Some(View::of_object(pause, it.get())?.stack(depth)?.map(Position::from).collect());
         threads.iter().map(stack_of).collect()
     })
 }
@@ -133,7 +133,9 @@ fn to_trace(cx: &mut Context, stack: Option<Vec<Position>>) -> Result<Local> {
 
 fn get_stack_trace(cx: &mut Context, thread: Local) -> Result<Local> {
     let _hold = Hold::take();
-    let stack = stacks_of(cx, &[thread]).pop().flatten();
+    // HotSpot gives all of the stack of a virtual thread that waits.
+    let depth = if object::is_virtual(thread) { usize::MAX } else { MAX_DEPTH };
+    let stack = stacks_of(cx, &[thread], depth).pop().flatten();
     to_trace(cx, stack)
 }
 
@@ -142,6 +144,6 @@ fn dump_threads(cx: &mut Context, threads: Local) -> Result<Local> {
     let threads: Vec<_> =
         (0..objects::length(threads)).map(|index| cx.local(objects::element(threads, index))).collect();
     let _hold = Hold::take();
-    let stacks = stacks_of(cx, &threads);
+    let stacks = stacks_of(cx, &threads, usize::MAX);
     objects::new_array_with(cx, trace_class, stacks, to_trace)
 }

@@ -23,7 +23,7 @@ mod sockets;
 mod virtual_threads;
 mod waits;
 
-pub(crate) use self::custom_schedulers::unmount_guest;
+pub(crate) use self::custom_schedulers::{host_of, is_guest, is_new_guest, resting_place, unmount_guest, wait_of};
 pub(crate) use self::object::{is_virtual, record_of, status};
 pub(crate) use self::platform::{all, census, platform_records, reset_peak};
 pub use self::platform::{attach_current, create_main_thread, detach_current, end_main_thread, start_platform};

@@ -112,7 +112,7 @@ pub fn record_of(thread: impl ToRef) -> Option<&'static Thread> {
 
 #[inline]
 pub fn set_record(thread: impl ToRef, record: &Thread) {
-    eetop(&thread.to_ref()).store(record.number.into(), Ordering::Release);
+    eetop(&thread.to_ref()).store(record.number().into(), Ordering::Release);
 }
 
 /// Parts the thread from its record, so that it is no longer alive. Returns whether it has been joined.

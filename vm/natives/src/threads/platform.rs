@@ -132,11 +132,16 @@ pub fn start_platform(cx: &mut Context, thread: Local) -> Result<()> {
     object::stored_status(&thread.get()).store(status::NEW, Ordering::Release);
     record.root.set_max_bytes(vm().default_stack_bytes());
     cx.free_thread(record);
-    // As on HotSpot, the options for running out of memory do not apply.
-    Err(cx.throw(
+    Err(out_of_os_threads(cx))
+}
+
+/// As on HotSpot, the options for running out of memory do not apply.
+#[cold]
+pub fn out_of_os_threads(cx: &mut Context) -> Thrown {
+    cx.throw(
         weft_runtime::Exception::OutOfMemory,
         "unable to create native thread: possibly out of memory or process/resource limits reached",
-    ))
+    )
 }
 
 fn run(cx: &mut Context) -> Result<()> {
@@ -145,7 +150,7 @@ fn run(cx: &mut Context) -> Result<()> {
 }
 
 /// Says, as HotSpot does, that the handler of an uncaught exception has thrown the one in flight, and clears that.
-pub fn report_failed_handler(cx: &mut Context) {
+fn report_failed_handler(cx: &mut Context) {
     let (exception, name) = (class_of(cx.take_exception()), string::to_rust(NAME.get(cx.thread().object())));
     let _ = writeln!(
         io::stderr(),

@@ -1,9 +1,10 @@
 //! The start and end of virtual threads. All of it is steps, so that none of it pins.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{Ordering, fence};
 
 use weft_runtime::execution::frame::{Resume, Saved};
 use weft_runtime::memory::known::{KnownField, KnownMethod};
+use weft_runtime::thread::scheduler;
 use weft_runtime::{
     Context, Exception, Local, Method, Ref, Result, Slot, Step, Thread, Thrown, class_of, frameless, known_field,
     known_method, leaf,
@@ -16,6 +17,8 @@ use crate::table::{Table, table};
 const THREAD_CONTAINER: &str = "jdk/internal/vm/ThreadContainer";
 static ON_START: KnownMethod = KnownMethod::new(THREAD_CONTAINER, "onStart", "");
 static OWNER: KnownField<Ref> = KnownField::new("jdk/internal/vm/StackableScope", "owner");
+/// Not zero if the thread was unparked before its start. The field is zero until the thread runs, and any value suits it.
+static EARLY_PERMIT: KnownField<i32> = KnownField::new(THREAD, "threadLocalRandomSecondarySeed");
 
 pub const TABLE: Table = table! {
     "java/lang/Thread" {
@@ -62,7 +65,9 @@ fn claim(cx: &mut Context, thread: Ref) -> Option<&'static Thread> {
     let has_ended = || TASK.get(thread).is_null();
     let record = cx.new_thread(thread);
     if !has_ended()
-        && object::eetop(&thread).compare_exchange(0, record.number.into(), Ordering::AcqRel, Ordering::Acquire).is_ok()
+        && object::eetop(&thread)
+            .compare_exchange(0, record.number().into(), Ordering::SeqCst, Ordering::Acquire)
+            .is_ok()
     {
         // Another call may have started it, and it may have ended, since the first look.
         if !has_ended() {
@@ -83,13 +88,30 @@ fn start(cx: &mut Context, thread: Ref) -> Result<Step> {
     if !object::is_virtual(thread) {
         return Ok(cx.run_original());
     }
+    need_carrier(cx, thread)?;
     if try_start(cx, thread) { Ok(Step::CONTINUE) } else { Err(already_started(cx)) }
+}
+
+/// As on HotSpot, a thread that nothing could run ends without running. It does not collect unless it fails.
+#[inline]
+fn need_carrier(cx: &mut Context, thread: Ref) -> Result<()> {
+    if scheduler().has_carrier() || scheduler().start_first_carrier().is_ok() {
+        return Ok(());
+    }
+    claim(cx, thread).ok_or_else(|| already_started(cx))?;
+    abandon(cx, thread);
+    Err(platform::out_of_os_threads(cx))
+}
+
+#[inline]
+fn may_spawn(thread: Ref) -> bool {
+    object::is_virtual(thread) && scheduler().has_carrier()
 }
 
 /// The thread joins no container: the root container finds its threads by their records.
 #[inline]
 fn try_start(cx: &mut Context, thread: Ref) -> bool {
-    object::is_virtual(thread) && claim(cx, thread).map(|record| cx.spawn(record)).is_some()
+    may_spawn(thread) && claim(cx, thread).map(|record| cx.spawn(record)).is_some()
 }
 
 /// Whether the container may do anything in this method of `ThreadContainer`.
@@ -101,8 +123,7 @@ fn overrides(container: Ref, hook: Option<&'static Method>) -> bool {
 /// For a container that wants no word of the start, and has no scoped values to pass on.
 #[inline]
 fn try_start_in_container(cx: &mut Context, thread: Ref, container: Ref) -> bool {
-    let is_plain =
-        object::is_virtual(thread) && !overrides(container, ON_START.found()) && OWNER.get(container).is_null();
+    let is_plain = may_spawn(thread) && !overrides(container, ON_START.found()) && OWNER.get(container).is_null();
     let Some(record) = is_plain.then(|| claim(cx, thread)).flatten() else { return false };
     CONTAINER.set(cx, thread, container);
     cx.spawn(record);
@@ -114,6 +135,7 @@ fn start_in_container(cx: &mut Context, thread: Local, container: Local) -> Resu
         return Ok(cx.run_original());
     }
     ON_START.get(cx)?;
+    need_carrier(cx, thread.get())?;
     if try_start_in_container(cx, thread.get(), container.get()) {
         return Ok(Step::CONTINUE);
     }
@@ -163,9 +185,26 @@ fn terminate(cx: &mut Context, thread: Ref, record: &'static Thread) {
     }
 }
 
+/// Gives its permit to a thread that had no record a moment ago. As on HotSpot, a new virtual thread keeps it.
+#[cold]
+pub fn unpark_early(cx: &mut Context, thread: Ref) {
+    if !object::is_virtual(thread) || TASK.get(thread).is_null() {
+        return;
+    }
+    EARLY_PERMIT.set(thread, object::ID.get(thread) as i32 | i32::MIN);
+    // Against `claim`: either `begin` sees the mark, or this sees the record.
+    fence(Ordering::SeqCst);
+    if let Some(record) = object::record_of(thread) {
+        cx.unpark(record);
+    }
+}
+
 pub fn begin(cx: &mut Context) -> Step {
     if !object::is_virtual(cx.thread_object()) {
         return custom_schedulers::await_wake_up(cx);
+    }
+    if EARLY_PERMIT.get(cx.thread_object()) != 0 {
+        cx.unpark(cx.thread());
     }
     let Ok(run) = known_method!(BOUND_THREAD, "run").get(cx) else { return Step::Throw };
     cx.port.arguments[0] = cx.thread_object().to_bits();
@@ -180,12 +219,7 @@ pub fn end(cx: &mut Context, result: Result<Slot>) -> Step {
         return tidy_up(cx, Chore::CloseScopes);
     }
     let (exception, thread) = (cx.catch(), cx.local(cx.thread_object()));
-    let handled: Resume = |cx, _, result| {
-        if result.is_err() {
-            platform::report_failed_handler(cx);
-        }
-        tidy_up(cx, Chore::CloseScopes)
-    };
+    let handled: Resume = |cx, _, _| tidy_up(cx, Chore::CloseScopes);
     call_then(cx, known_method!(THREAD, "dispatchUncaughtException"), &[thread, exception], thread, handled)
         .unwrap_or_else(|thrown| handled(cx, Saved::NOTHING, Err(thrown)))
 }

@@ -9,6 +9,7 @@ use weft_runtime::thread::{Place, Suspension, monitor};
 use weft_runtime::{Context, Exception, Ref, Result, Slot, Step, Thread, frameless, leaf, native};
 
 use super::object::{self, JOINED};
+use super::virtual_threads;
 use crate::table::{Table, table};
 
 pub const TABLE: Table = table! {
@@ -26,6 +27,12 @@ pub const TABLE: Table = table! {
         "holdsLock" => native!(holds_lock),
         "interrupt0" => leaf!(interrupt),
         "clearInterruptEvent" => leaf!(|_: &mut Context| ()),
+    }
+    // The JDK would pass a span of zero on to `Unsafe.park`, for which that means no timeout.
+    "java/lang/ThreadBuilders$BoundVirtualThread" {
+        "parkNanos" => frameless!(object::on_carrier, |cx: &mut Context, thread: Ref, nanos: i64| {
+            park(cx, thread, false, if nanos == 0 { -1 } else { nanos })
+        }),
     }
     "jdk/internal/misc/Unsafe" {
         "park" => frameless!(object::on_carrier, park),
@@ -115,17 +122,17 @@ fn park_until(cx: &mut Context, deadline: Time) -> Step {
 }
 
 fn unpark(cx: &mut Context, _: Ref, thread: Ref) {
-    if !thread.is_null()
-        && let Some(record) = object::record_of(thread)
-    {
-        cx.unpark(record);
+    match thread.non_null().map(object::record_of) {
+        Some(Some(record)) => cx.unpark(record),
+        Some(None) => virtual_threads::unpark_early(cx, thread),
+        None => {}
     }
 }
 
 /// The JDK has set the status. As on HotSpot, the thread gets its permit too.
 fn interrupt(cx: &mut Context, thread: Ref) {
+    unpark(cx, Ref::NULL, thread);
     if let Some(record) = object::record_of(thread) {
-        cx.unpark(record);
         cx.wake(record);
     }
 }
@@ -151,7 +158,7 @@ fn join(cx: &mut Context, thread: Ref, millis: i64) -> Result<Step> {
     }
     joiners.push_back(cx.waiter(), Place::Joining);
     drop(joiners);
-    Ok(await_end(cx, Saved { object: thread, word: deadline.as_nanos(), count: record.number }))
+    Ok(await_end(cx, Saved { object: thread, word: deadline.as_nanos(), count: record.number() }))
 }
 
 fn await_end(cx: &mut Context, saved: Saved) -> Step {

@@ -67,7 +67,9 @@ impl Hooks for Runtime {
                     continuation::for_each_mounted(visit);
                 }
                 share.of(&remembered).iter().filter(|it| it.is_nested()).for_each(|it| it.forget());
-                scan_stacks(collection, share.of(Thread::all().as_slice()), |thread| &thread.root, visit);
+                Thread::share(share)
+                    .into_iter()
+                    .for_each(|run| scan_stacks(collection, run, |thread| &thread.root, visit));
             }
         }
     }
@@ -100,6 +102,13 @@ impl Hooks for Runtime {
 
     fn collection_finished(&self, report: &Report) {
         *REMEMBERED.write() = Vec::new();
+        if report.collection == Collection::Full {
+            // SAFETY: the list that was just dropped had every remembered continuation.
+            unsafe {
+                Thread::trim_records();
+                continuation::trim_records();
+            }
+        }
         // SAFETY: the heap calls this in a pause.
         unsafe { safepoint::for_each_context(Context::remember_continuation) };
         let kind = if report.collection == Collection::Full { PauseKind::Full } else { PauseKind::Nursery };

@@ -63,7 +63,7 @@ pub struct Continuation {
 // SAFETY: a continuation is used only by the OS thread on which it is mounted, or in a pause.
 unsafe impl Sync for Continuation {}
 
-/// The nested continuations' records. Like threads' records, they are reused and never freed.
+/// The nested continuations' records. A free one is reused until the next full collection.
 struct Nested {
     all: Vec<&'static Continuation>,
     free: Vec<&'static Continuation>,
@@ -78,19 +78,19 @@ impl Continuation {
     /// Of a reference, which may be written with no barrier while the continuation is the current one.
     pub const SCOPED_VALUE_CACHE_OFFSET: usize = offset_of!(Self, scoped_value_cache);
 
-    pub(super) fn new(max_bytes: u32) -> Self {
+    fn new_nested() -> Self {
         Self {
             stack: UnsafeCell::new(Stack::EMPTY),
             parent: Cell::new(None),
             object: Cell::new(Ref::NULL),
             scoped_value_cache: Cell::new(Ref::NULL),
-            max_bytes: Cell::new(max_bytes),
+            max_bytes: Cell::new(vm().default_stack_bytes()),
             entries: Cell::new(0),
             critical_sections: Cell::new(0),
             held_outside: Cell::default(),
             left_at: Cell::new(0),
             is_busy: Cell::new(false),
-            is_nested: false,
+            is_nested: true,
             is_mounted: Cell::new(false),
             is_guest: Cell::new(false),
             is_remembered: Cell::new(false),
@@ -105,7 +105,7 @@ impl Continuation {
     pub unsafe fn create(cx: &mut Context, object: Ref) -> &'static Continuation {
         let mut nested = NESTED.lock();
         let continuation = nested.free.pop().unwrap_or_else(|| {
-            let fresh = &*Box::leak(Box::new(Self { is_nested: true, ..Self::new(vm().default_stack_bytes()) }));
+            let fresh = &*Box::leak(Box::new(Self::new_nested()));
             nested.all.push(fresh);
             fresh
         });
@@ -356,4 +356,16 @@ pub(crate) fn sweep() {
         continuation.clear(&mut pool);
         free.push(continuation);
     }
+}
+
+/// Gives back the memory of the nested continuations' free records.
+///
+/// # Safety
+/// It is called at the end of a full collection, when no continuation is remembered.
+pub(crate) unsafe fn trim_records() {
+    let Nested { all, free } = &mut *NESTED.lock();
+    all.retain(|it| !it.object().is_null());
+    all.shrink_to_fit();
+    // SAFETY: `create` leaked each, and only these lists know of a free one.
+    std::mem::take(free).into_iter().for_each(|it| drop(unsafe { Box::from_raw(std::ptr::from_ref(it).cast_mut()) }));
 }

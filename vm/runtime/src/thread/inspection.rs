@@ -21,6 +21,8 @@ const MAX_NAME_LENGTH: usize = 256;
 pub struct Pause {
     /// By the number of each thread that is mounted on a stopped OS thread: the continuation that it is in.
     mounted: FxHashMap<u32, &'static Continuation>,
+    /// By the number of each stopped host: its guest.
+    guests: FxHashMap<u32, &'static Thread>,
     has_stragglers: bool,
     /// A carrier that has not stopped may mount any thread.
     has_straggling_carrier: bool,
@@ -38,9 +40,12 @@ impl Pause {
         Some(result)
     }
 
-    fn note(&mut self, sighting: Sighting) {
+    fn note(&mut self, sighting: Sighting<'_>) {
         match sighting {
-            Sighting::Stopped(thread, innermost) => _ = self.mounted.insert(thread.number, innermost),
+            Sighting::Stopped(cx) => {
+                self.mounted.insert(cx.thread.number(), cx.continuation);
+                self.guests.extend(cx.guest().map(|guest| (cx.thread.number(), guest)));
+            }
             Sighting::Running { is_carrier } => {
                 self.has_stragglers = true;
                 self.has_straggling_carrier |= is_carrier;
@@ -53,10 +58,15 @@ impl Pause {
         self.has_stragglers
     }
 
+    /// The [guest](Context::set_guest) of a platform thread that has stopped.
+    pub fn guest_of(&self, host: &Thread) -> Option<&'static Thread> {
+        self.guests.get(&host.number()).copied()
+    }
+
     /// The continuation that `thread` is in. `None` if its stack may change, because an OS thread is still running.
     pub fn innermost(&self, thread: &'static Thread) -> Option<&'static Continuation> {
         match thread.mounted_on() {
-            Some(_) => self.mounted.get(&thread.number).copied(),
+            Some(_) => self.mounted.get(&thread.number()).copied(),
             None if self.has_straggling_carrier => None,
             None => Some(thread.innermost.get().unwrap_or(&thread.root)),
         }
@@ -64,8 +74,8 @@ impl Pause {
 }
 
 /// An OS thread, as a pause finds it.
-pub(super) enum Sighting {
-    Stopped(&'static Thread, &'static Continuation),
+pub(super) enum Sighting<'a> {
+    Stopped(&'a Context),
     Running { is_carrier: bool },
 }
 
@@ -75,7 +85,7 @@ impl Context {
         self.with_world_stopped(|cx| {
             let mut pause = Pause::default();
             // SAFETY: this thread began the pause.
-            unsafe { safepoint::for_each_context(|it| pause.note(Sighting::Stopped(it.thread, it.continuation))) };
+            unsafe { safepoint::for_each_context(|it| pause.note(Sighting::Stopped(it))) };
             body(cx, &pause)
         })
     }

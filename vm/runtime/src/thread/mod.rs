@@ -14,7 +14,7 @@
 //! | `inspection` | pauses in which threads are looked at, and the record of all pauses |
 //! | `monitor` | `synchronized`, `wait` and identity hashes |
 //! | `queue` | the threads that wait for a monitor or for a thread's end |
-//! | `slab` | records that are reused and never unmapped |
+//! | `slab` | numbered records that are reused, and whose memory is given back after a peak |
 //! | `sync` | the primitives that the unit tests swap for loom's |
 //! | `stress` | `--stress` |
 

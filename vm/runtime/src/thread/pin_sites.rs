@@ -116,7 +116,7 @@ pub(super) struct InForce {
 
 impl InForce {
     pub(super) fn begin(cx: &Context, reason: PinReason) -> Self {
-        let pin = Self { key: Arc::new(Key::here(cx, reason)), thread: cx.thread.number };
+        let pin = Self { key: Arc::new(Key::here(cx, reason)), thread: cx.thread.number() };
         let entry = (identity_of(cx.thread.object()), Time::now());
         PINNED.lock().tally(pin.key.clone()).in_force.insert(pin.thread, entry);
         pin

@@ -71,8 +71,8 @@ impl Queue {
     fn insert(&mut self, previous: u32, thread: &Thread, next: u32, place: Place) {
         debug_assert!(thread.place() == Place::Nowhere);
         thread.links.place.store(place as u8, Relaxed);
-        self.connect(previous, thread.number);
-        self.connect(thread.number, next);
+        self.connect(previous, thread.number());
+        self.connect(thread.number(), next);
     }
 
     #[inline]

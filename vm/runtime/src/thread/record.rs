@@ -5,21 +5,20 @@ use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
-use weft_heap::Ref;
+use weft_heap::{Ref, RootShare};
 use weft_scheduler::{Header, Task};
 
 use super::carrier::Heat;
 use super::queue::{Links, Queue};
-use super::slab::Slab;
-use super::{Continuation, monitor};
+use super::slab::{Record, Slab, Stock};
+use super::{Continuation, monitor, safepoint};
 use crate::{Context, vm};
 
 /// What a switch touches comes first.
 #[repr(C, align(64))]
 pub struct Thread {
     pub header: Header,
-    /// Not zero. It names the owner in a lock word.
-    pub number: u32,
+    number: AtomicU32,
     /// While the thread is not mounted: `Context::monitors_held`.
     pub(super) monitors_held: Cell<u32>,
     /// While the thread is not mounted: the continuation in which it stopped, if that is not the root.
@@ -45,50 +44,63 @@ pub struct Thread {
 // SAFETY: the cells are used only by the OS thread on which this one is mounted, or in a pause.
 unsafe impl Sync for Thread {}
 
+// SAFETY: zeros are an empty stack, null references, an empty queue under an open lock, and so on. A stale pointer is used
+// to wake the thread, to look at it, or to lock its joiners between two safepoints.
+unsafe impl Record for Thread {
+    fn prepare(&self, number: u32) {
+        self.number.store(number, Ordering::Relaxed);
+        // The models have no VM, and run no Java.
+        if cfg!(not(test)) {
+            self.root.set_max_bytes(vm().default_stack_bytes());
+        }
+    }
+}
+
 static THREADS: Slab<Thread> = Slab::new("threads", monitor::MAX_OWNER);
-static FREE: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
+static STOCK: Mutex<Stock<Thread>> = Mutex::new(Stock::new(&THREADS));
 
 /// How many free records an OS thread trades with the others at a time.
 const BATCH: usize = 128;
+/// How many chunks in a row go to one share of the roots.
+const STRIPE: usize = 16;
 
 impl Thread {
-    fn new(number: u32) -> Self {
-        Self::with_stack_limit(number, vm().default_stack_bytes())
+    /// A record with an empty stack and no object.
+    pub fn allocate() -> &'static Thread {
+        let thread = STOCK.lock().take();
+        thread.header.reset();
+        thread
     }
 
-    /// Records that need no VM, and can only stand in queues.
-    #[cfg(test)]
-    pub(super) fn for_models(count: u32) -> &'static [Thread] {
-        THREADS.add(count, |number| Self::with_stack_limit(number, 0))
+    /// Every record that is in use now, and some that are free.
+    pub fn all() -> impl Iterator<Item = &'static Thread> {
+        STOCK.lock().occupied(|_| true).into_iter().flatten()
     }
 
-    fn with_stack_limit(number: u32, max_bytes: u32) -> Self {
-        Self {
-            header: Header::new(),
-            number,
-            monitors_held: Cell::new(0),
-            innermost: Cell::new(None),
-            mounted_on: AtomicU32::new(0),
-            heat: Cell::default(),
-            root: Continuation::new(max_bytes),
-            links: Links::default(),
-            initializations: Cell::new(0),
-            is_ending: Cell::new(false),
-            awaits_class: Cell::new(false),
-            monitors_held_as_guest: Cell::new(0),
-            joiners: Mutex::default(),
+    /// A share of [`Thread::all`]. The shares fit together even if an OS thread attaches between two of them.
+    pub(crate) fn share(share: RootShare) -> Vec<&'static [Thread]> {
+        STOCK.lock().occupied(|chunk| chunk / STRIPE % share.count == share.index)
+    }
+
+    /// Gives back the memory of the records that a peak has left free.
+    ///
+    /// # Safety
+    /// It is called at the end of a full collection, when no continuation is remembered.
+    pub(crate) unsafe fn trim_records() {
+        let mut cached = Vec::new();
+        // SAFETY: this is a pause, so no thread is using a stale pointer.
+        unsafe {
+            safepoint::for_each_context(|cx| cached.append(&mut cx.os_thread.free_threads.0));
+            let mut stock = STOCK.lock();
+            stock.free.append(&mut cached);
+            stock.trim();
         }
     }
 
-    /// A record with an empty stack and no object.
-    pub fn allocate() -> &'static Thread {
-        let reused = FREE.lock().pop();
-        reused.inspect(|thread| thread.header.reset()).unwrap_or_else(|| &THREADS.add(1, Self::new)[0])
-    }
-
-    /// Every record, in use or not.
-    pub fn all() -> std::slice::Iter<'static, Thread> {
-        THREADS.all().iter()
+    /// Not zero while the record is in use. It names the owner in a lock word.
+    #[inline(always)]
+    pub fn number(&self) -> u32 {
+        self.number.load(Ordering::Relaxed)
     }
 
     #[inline]
@@ -143,20 +155,17 @@ pub(super) struct FreeThreads(Vec<&'static Thread>);
 impl FreeThreads {
     #[cold]
     fn refill(&mut self) -> &'static Thread {
-        let mut shared = FREE.lock();
-        let kept = shared.len().saturating_sub(BATCH);
-        self.0.extend(shared.drain(kept..));
-        drop(shared);
-        if self.0.is_empty() {
-            self.0.extend(THREADS.add(BATCH as u32, Thread::new).iter().rev());
-        }
+        let mut stock = STOCK.lock();
+        stock.fill();
+        let kept = stock.free.len().saturating_sub(BATCH);
+        self.0.extend(stock.free.drain(kept..));
         self.0.pop().expect("a batch is not empty")
     }
 }
 
 impl Drop for FreeThreads {
     fn drop(&mut self) {
-        FREE.lock().append(&mut self.0);
+        STOCK.lock().free.append(&mut self.0);
     }
 }
 
@@ -185,7 +194,7 @@ impl Context {
         let free = &mut self.os_thread.free_threads.0;
         free.push(thread);
         if free.len() >= 2 * BATCH {
-            FREE.lock().extend(free.drain(..BATCH));
+            STOCK.lock().free.extend(free.drain(..BATCH));
         }
     }
 }

@@ -138,7 +138,7 @@ pub(crate) fn stop_the_world() -> Instant {
 pub(super) fn try_stop_the_world(
     for_turn: Duration,
     for_threads: Duration,
-    mut note: impl FnMut(Sighting),
+    mut note: impl FnMut(Sighting<'_>),
 ) -> Option<Instant> {
     let_others_run();
     let mut contexts = CONTEXTS.lock();
@@ -152,7 +152,7 @@ pub(super) fn try_stop_the_world(
         note(unsafe {
             match running.contains(cx) {
                 true => Sighting::Running { is_carrier: !(*cx.0).os_thread.carrier.is_null() },
-                false => Sighting::Stopped((*cx.0).thread, (*cx.0).continuation),
+                false => Sighting::Stopped(&*cx.0),
             }
         });
     }

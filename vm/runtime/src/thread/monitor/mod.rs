@@ -48,7 +48,7 @@ const SPINS: u32 = 7;
 
 #[inline(always)]
 pub(super) fn thin_lock_of(thread: &Thread) -> u32 {
-    thread.number << OWNER_SHIFT
+    thread.number() << OWNER_SHIFT
 }
 
 /// The owner's thin lock, or 0.

@@ -40,7 +40,7 @@ enum Task {
 impl Model {
     fn wake(&self, thread: Option<&'static Thread>) {
         if !self.forgets_to_wake.get() {
-            self.woken.lock().extend(thread.map(|thread| thread.number));
+            self.woken.lock().extend(thread.map(|thread| thread.number()));
         }
     }
 
@@ -73,7 +73,7 @@ impl Model {
 
 /// Runs the tasks against each other until each stops, and then those that were woken. All must end.
 fn check(tasks: &'static [Task], forgets_to_wake: bool) {
-    let threads = Thread::for_models(tasks.len() as u32);
+    let threads = &*tasks.iter().map(|_| Thread::allocate()).collect::<Vec<_>>().leak();
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(3);
     builder.check(move || {
@@ -85,12 +85,12 @@ fn check(tasks: &'static [Task], forgets_to_wake: bool) {
             let model = model.clone();
             loom::thread::spawn(move || model.run(thread, task))
         };
-        let running: Vec<JoinHandle<Task>> = threads.iter().zip(tasks).map(start).collect();
+        let running: Vec<JoinHandle<Task>> = threads.iter().copied().zip(tasks).map(start).collect();
         let mut left: Vec<Task> = running.into_iter().map(|thread| thread.join().unwrap()).collect();
         loop {
             let Some(number) = model.woken.lock().pop() else { break };
-            let index = (number - threads[0].number) as usize;
-            left[index] = model.run(&threads[index], left[index]);
+            let index = threads.iter().position(|thread| thread.number() == number).unwrap();
+            left[index] = model.run(threads[index], left[index]);
         }
         assert!(left.iter().all(|&task| task == Task::Done), "a thread was left waiting: {left:?}");
         assert!(model.lock.is_idle() && threads.iter().all(|thread| thread.place() == Place::Nowhere));

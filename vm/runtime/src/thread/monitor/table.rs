@@ -9,7 +9,7 @@ use weft_heap::{Collection, Ref};
 use super::inflated::Lock;
 use super::word::LockWord;
 use super::{INFLATED, TAG_BITS, TAG_MASK};
-use crate::thread::slab::Slab;
+use crate::thread::slab::{Record, Slab, Stock};
 use crate::thread::sync::AtomicU32;
 
 #[repr(align(64))]
@@ -17,7 +17,14 @@ pub(super) struct Monitor {
     lock: Lock,
     /// The object's word once it is deflated: neutral or hashed.
     pub displaced: AtomicU32,
-    number: u32,
+    number: std::sync::atomic::AtomicU32,
+}
+
+// SAFETY: zeros are a lock that is open and has no waiters. No pointer to a record is kept across a safepoint.
+unsafe impl Record for Monitor {
+    fn prepare(&self, number: u32) {
+        self.number.store(number, Relaxed);
+    }
 }
 
 impl Deref for Monitor {
@@ -30,13 +37,15 @@ impl Deref for Monitor {
 }
 
 impl Monitor {
+    /// One of loom's parts, outside the slab.
+    #[cfg(test)]
     pub fn new(number: u32) -> Self {
-        Self { lock: Lock::default(), displaced: AtomicU32::new(0), number }
+        Self { lock: Lock::default(), displaced: AtomicU32::new(0), number: number.into() }
     }
 
     /// The lock word that names it.
     pub fn word(&self) -> u32 {
-        self.number << TAG_BITS | INFLATED
+        self.number.load(Relaxed) << TAG_BITS | INFLATED
     }
 
     /// The hashed word that the object has, or else `fresh`, which it has from now on.
@@ -50,14 +59,14 @@ impl Monitor {
 
 /// Each record in use is listed with its object, which it does not keep alive.
 struct Lists {
-    free: Vec<&'static Monitor>,
+    stock: Stock<Monitor>,
     /// Inflated since the last collection. A nursery collection looks at no others.
     young: Vec<(&'static Monitor, Ref)>,
     old: Vec<(&'static Monitor, Ref)>,
 }
 
 static MONITORS: Slab<Monitor> = Slab::new("inflated monitors", 1 << 27);
-static LISTS: Mutex<Lists> = Mutex::new(Lists { free: Vec::new(), young: Vec::new(), old: Vec::new() });
+static LISTS: Mutex<Lists> = Mutex::new(Lists { stock: Stock::new(&MONITORS), young: Vec::new(), old: Vec::new() });
 
 /// The record that a lock word names, if it is inflated.
 #[inline]
@@ -74,9 +83,9 @@ pub(super) fn inflate(object: Ref) -> &'static Monitor {
 #[cold]
 fn give_record(object: Ref) -> &'static Monitor {
     let mut lists = LISTS.lock();
-    let monitor = lists.free.pop().unwrap_or_else(|| &MONITORS.add(1, Monitor::new)[0]);
+    let monitor = lists.stock.take();
     if let Err(other) = object.move_into(monitor) {
-        lists.free.push(monitor);
+        lists.stock.free.push(monitor);
         return other;
     }
     lists.young.push((monitor, object));
@@ -107,7 +116,7 @@ impl LockWord for Ref {
 
 /// Frees the records of dead objects and idle monitors. `forward` gives the new address of an object that survived.
 pub(crate) fn sweep(collection: Collection, forward: &dyn Fn(Ref) -> Option<Ref>) {
-    let Lists { free, young, old } = &mut *LISTS.lock();
+    let Lists { stock, young, old } = &mut *LISTS.lock();
     if collection == Collection::Full {
         young.append(old);
     }
@@ -116,9 +125,14 @@ pub(crate) fn sweep(collection: Collection, forward: &dyn Fn(Ref) -> Option<Ref>
             Some(object) if !monitor.is_idle() => old.push((monitor, object)),
             Some(object) => {
                 object.lock_word().store(monitor.displaced.load(Relaxed), Relaxed);
-                free.push(monitor);
+                stock.free.push(monitor);
             }
-            None => free.push(monitor),
+            None => stock.free.push(monitor),
         }
+    }
+    if collection == Collection::Full {
+        young.shrink_to_fit();
+        // SAFETY: this is a pause.
+        unsafe { stock.trim() };
     }
 }

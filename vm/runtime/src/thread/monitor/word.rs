@@ -137,7 +137,7 @@ mod tests {
                 assert!(object.exit(me).unwrap().is_none());
             }
         }
-        let threads = Thread::for_models(2);
+        let threads = [Thread::allocate(), Thread::allocate()];
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound = Some(2);
         builder.check(move || {
@@ -145,7 +145,7 @@ mod tests {
             let object =
                 &*Box::leak(Box::new(Object { word, record: Monitor::new(1), inflating, guarded, is_ordered }));
             let visitors = [1, 2].map(|depth| {
-                let me = thin_lock_of(&threads[depth as usize - 1]);
+                let me = thin_lock_of(threads[depth as usize - 1]);
                 loom::thread::spawn(move || visit(object, me, depth))
             });
             third(object);
