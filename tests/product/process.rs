@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         exits_on_a_full_heap_if_asked_to,
         runs_commands_on_a_full_heap_once,
         aborts_on_a_full_heap_if_asked_to,
+        generated_classes_leave_nothing_behind,
         a_larger_stack_holds_more_frames,
         explains_a_limit_on_address_space,
         no_mapping_is_writable_and_executable,
@@ -109,6 +110,17 @@ fn aborts_on_a_full_heap_if_asked_to() {
     let outcome = run_in_shell(r#"ulimit -c 0 && exec "$@""#, &["-Xmx32m", "-XX:+CrashOnOutOfMemoryError"], &["heap"]);
     assert_eq!(outcome.stdout, "Aborting due to java.lang.OutOfMemoryError: Java heap space\n");
     assert!(outcome.stderr.contains("weft: fatal SIGABRT"), "{}", outcome.stderr);
+}
+
+/// The further 9,000 classes have 180 MB of literals. The heap is too large ever to need a full collection.
+fn generated_classes_leave_nothing_behind() {
+    let program = Program::read(in_project("tests/programs/launcher/Scripts.java"));
+    let peak_kib = |count: &str| -> u64 {
+        let outcome = run(program.launch(command(weft_path()).args(["-Xint", "-Xmx4g"])).arg(count));
+        outcome.success().parse().expect("it prints a number")
+    };
+    let (few, many) = (peak_kib("1000"), peak_kib("10000"));
+    assert!(many < few + 60_000, "{few} KiB, and then {many} KiB");
 }
 
 fn a_larger_stack_holds_more_frames() {

@@ -1,3 +1,4 @@
+// java: --add-opens java.base/java.lang.ref=ALL-UNNAMED --enable-native-access=ALL-UNNAMED
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -7,8 +8,10 @@ import java.lang.invoke.MethodHandles.Lookup.ClassOption;
 import java.lang.invoke.MethodType;
 import java.lang.management.ManagementFactory;
 import java.lang.ref.Reference;
+import java.lang.ref.SoftReference;
 import java.lang.ref.WeakReference;
 import java.lang.reflect.Array;
+import java.lang.reflect.Field;
 import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.List;
@@ -104,6 +107,15 @@ public class Unloading {
 
         public static Object frame() {
             return StackWalker.getInstance().walk(frames -> frames.findFirst().orElseThrow());
+        }
+
+        public static boolean loadLibrary() {
+            try {
+                System.load(System.getProperty("java.home") + "/lib/libprefs.so");
+                return true;
+            } catch (UnsatisfiedLinkError heldByAnotherLoader) {
+                return false;
+            }
         }
 
         public static void waitInside(CountDownLatch entered) {
@@ -272,10 +284,31 @@ public class Unloading {
         System.out.println("class of a dead object: " + classAfter(new Object[] {newHidden()}, System::gc).isHidden());
     }
 
+    static Object loadLibrary(PluginLoader loader) throws Throwable {
+        return loader.plugin("").getMethod("loadLibrary").invoke(null);
+    }
+
+    static void nativeLibrary() throws Throwable {
+        check("native library", loader -> List.of(loadLibrary(loader), loader), _ -> loadLibrary(new PluginLoader()));
+        // A cleaner unloads it.
+        while (loadLibrary(new PluginLoader()).equals(false)) Thread.sleep(10);
+    }
+
+    static void softReference() throws Throwable {
+        Reference<ClassLoader> loader = keep(it -> new SoftReference<>(it.instance("")));
+        System.out.println("fresh soft reference keeps " + !dies(loader, 2));
+        Field lastUse = SoftReference.class.getDeclaredField("timestamp");
+        lastUse.setAccessible(true);
+        lastUse.setLong(kept, lastUse.getLong(kept) - 365L * 24 * 3600 * 1000);
+        System.out.println("stale one lets go " + diesSoon(loader));
+    }
+
     public static void main(String[] args) throws Throwable {
         keepers();
         redeployments();
         hiddenClasses();
+        nativeLibrary();
+        softReference();
         System.out.println("counted: " + (ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount() > 50));
     }
 }

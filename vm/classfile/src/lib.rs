@@ -2,7 +2,7 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `symbol` | interned names |
+//! | `symbol` | interned names, and the leases that keep them |
 //! | `descriptor` | value kinds, field types and method descriptors |
 //! | `rom` | the immutable form of a class |
 //! | `parse` | bytes to a ROM class, with the format checks |
@@ -39,5 +39,5 @@ pub use rom::{
     Version,
 };
 pub use source::{FoundClass, ImageClass, ImageError, RuntimeImage, SearchPath};
-pub use symbol::{Symbol, decode_modified_utf8, encode_modified_utf8};
+pub use symbol::{Symbol, SymbolLease, decode_modified_utf8, encode_modified_utf8};
 pub use verify::{Hierarchy, VerifyError, verify};

@@ -28,9 +28,9 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use crate::rom::Part;
-use crate::symbol::SymbolTable;
+use crate::symbol::{Symbol, SymbolLease, SymbolTable};
 use crate::verify::Fact;
-use crate::{FormatError, ParseOptions, RomClass, Symbol};
+use crate::{FormatError, ParseOptions, RomClass};
 use folder::Place;
 use layout::Build;
 pub(crate) use layout::holds;
@@ -74,14 +74,16 @@ struct Record {
 pub(crate) struct Source {
     pub(crate) bytes: Cow<'static, [u8]>,
     pub(crate) options: ParseOptions,
+    /// Of every symbol in the class and in its facts.
+    pub(crate) lease: SymbolLease,
     record: Option<&'static Record>,
     new_facts: OnceLock<Box<[Fact]>>,
 }
 
 impl Source {
-    fn of(record: &'static Record) -> Source {
+    fn of(record: &'static Record, lease: SymbolLease) -> Source {
         let bytes = Cow::Borrowed(record.class.bytes());
-        Source { bytes, options: record.options, record: Some(record), new_facts: OnceLock::new() }
+        Source { bytes, options: record.options, lease, record: Some(record), new_facts: OnceLock::new() }
     }
 
     /// The facts on which the verifier accepted the class in an earlier run.
@@ -117,14 +119,22 @@ impl RomClass {
     /// Parses a class file, or finds it in the archive. The class keeps the bytes: pass a `Vec<u8>`, or a
     /// `&'static [u8]` to copy nothing.
     pub fn parse(bytes: impl Into<Cow<'static, [u8]>>, options: ParseOptions) -> Result<RomClass, FormatError> {
-        let bytes = bytes.into();
+        Self::parse_with(bytes.into(), options, SymbolLease::PERMANENT)
+    }
+
+    /// As [`RomClass::parse`], for a class that may be dropped. The lease has the expected name already.
+    pub fn parse_with(
+        bytes: Cow<'static, [u8]>,
+        options: ParseOptions,
+        lease: SymbolLease,
+    ) -> Result<RomClass, FormatError> {
         // A class that is defined with no name is hidden, or else rare.
         let archive = ARCHIVE.get().filter(|_| options.expected_name.is_some() && bytes.len() <= MOST_CLASS_BYTES);
         let (class, source) = match archive.and_then(|archive| archive.contents?.find(&bytes, options)) {
             // SAFETY: a record's class has no source, and its parts lie in the archive, so it owns nothing.
-            Some(record) => (unsafe { ptr::read(&record.class) }, Source::of(record)),
+            Some(record) => (unsafe { ptr::read(&record.class) }, Source::of(record, lease)),
             None => {
-                let source = Source { bytes, options, record: None, new_facts: OnceLock::new() };
+                let source = Source { bytes, options, lease, record: None, new_facts: OnceLock::new() };
                 // SAFETY: the class is given the source below, and the bytes do not move with it.
                 (unsafe { crate::parse::parse(&source) }?, source)
             }
@@ -137,6 +147,11 @@ impl RomClass {
             }
         }
         Ok(RomClass { source: Some(source), ..class })
+    }
+
+    /// A symbol that lasts for as long as the class does.
+    pub fn intern(&self, bytes: &[u8]) -> Symbol {
+        self.source.as_ref().map_or(&SymbolLease::PERMANENT, |source| &source.lease).intern(bytes)
     }
 
     /// Whether it came from the archive.
@@ -186,7 +201,7 @@ pub fn save() -> io::Result<()> {
     let names: FxHashSet<_> = sources.iter().map(|source| source.options.expected_name).collect();
     let earlier = archive.contents.iter().flat_map(|contents| contents.records.iter());
     let unused = earlier.filter(|record| !names.contains(&record.options.expected_name));
-    sources.extend(unused.take(sources.len()).map(|record| Arc::new(Source::of(record))));
+    sources.extend(unused.take(sources.len()).map(|record| Arc::new(Source::of(record, SymbolLease::PERMANENT))));
 
     let (mut writer, mut seen) = (Writer::new(), FxHashSet::default());
     for source in sources.iter().filter(|source| seen.insert((source.options, &*source.bytes))) {

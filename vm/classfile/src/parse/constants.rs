@@ -49,7 +49,7 @@ impl<'a> Parser<'a> {
                 "Class file version does not support constant tag {tag} in class file"
             );
             let entry = match tag {
-                tag::UTF8 => Entry::Utf8(symbols.intern(self.text(input)?)),
+                tag::UTF8 => Entry::Utf8(self.lease.intern_in(&mut symbols, self.text(input)?)),
                 tag::INTEGER => Entry::Integer(input.i32()?),
                 tag::FLOAT => Entry::Float(f32::from_be_bytes(input.array()?)),
                 tag::LONG => Entry::Long(i64::from_be_bytes(input.array()?)),

@@ -19,7 +19,7 @@ use rustc_hash::FxHashSet;
 use crate::archive::Source;
 use crate::reader::{Reader, Truncated};
 use crate::rom::{ConstantPool, Part, Span};
-use crate::{AccessFlags, RomClass, Symbol, Version, symbol};
+use crate::{AccessFlags, RomClass, Symbol, SymbolLease, Version, symbol};
 
 /// All that parsing depends on, besides the bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -79,6 +79,7 @@ const PREVIEW_MINOR: u16 = u16::MAX;
 pub(crate) unsafe fn parse(source: &Source) -> Result<RomClass> {
     let parser = Parser {
         file: &source.bytes,
+        lease: &source.lease,
         options: source.options,
         name: source.options.expected_name.unwrap_or(symbol!("<Unknown>")),
         version: Version { major: 0, minor: 0 },
@@ -91,6 +92,7 @@ pub(crate) unsafe fn parse(source: &Source) -> Result<RomClass> {
 /// What is known of the class so far.
 struct Parser<'a> {
     file: &'a [u8],
+    lease: &'a SymbolLease,
     options: ParseOptions,
     name: Symbol,
     version: Version,

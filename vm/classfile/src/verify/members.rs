@@ -26,7 +26,7 @@ impl<H: Hierarchy> Transfer<'_, '_, H> {
         if Type::Named(holder).component().is_some() {
             return Err(self.bad_constant(index));
         }
-        Ok(Field { member, holder, value: Type::of(member.descriptor.as_field_type()) })
+        Ok(Field { member, holder, value: self.type_of(member.descriptor.as_field_type()) })
     }
 
     pub(super) fn get_field(&mut self, frame: &mut Frame, field: Field) -> Outcome<Type, H> {
@@ -104,10 +104,10 @@ impl<H: Hierarchy> Transfer<'_, '_, H> {
     /// Returns the type of the result.
     fn pop_arguments(&mut self, frame: &mut Frame, descriptor: Symbol) -> Outcome<Option<Type>, H> {
         let descriptor = descriptor.as_method_descriptor();
-        let parameters: SmallVec<[Type; 8]> = descriptor.parameters().map(Type::of).collect();
+        let parameters: SmallVec<[Type; 8]> = descriptor.parameters().map(|it| self.type_of(it)).collect();
         parameters.iter().rev().try_for_each(|&parameter| self.pop(frame, parameter).map(drop))?;
         let result = descriptor.result();
-        Ok((result.kind() != Kind::Void).then(|| Type::of(result)))
+        Ok((result.kind() != Kind::Void).then(|| self.type_of(result)))
     }
 
     fn construct(&mut self, frame: &mut Frame, holder: Symbol, constructor: MemberRef) -> Outcome<(), H> {

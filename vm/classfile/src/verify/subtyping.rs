@@ -78,7 +78,7 @@ impl<'a, H: Hierarchy> Subtyping<'a, H> {
         }
         match (Type::Named(from).component(), Type::Named(to).component()) {
             (Some(from), Some(to)) if from.class_name().is_some() && to.class_name().is_some() => {
-                self.is_assignable(Type::of(from), Type::of(to))
+                self.is_assignable(Type::of(from, self.class), Type::of(to, self.class))
             }
             (_, Some(_)) => Ok(false),
             (Some(_), None) => Ok(to == "java/lang/Cloneable" || to == "java/io/Serializable"),
@@ -91,8 +91,12 @@ impl<'a, H: Hierarchy> Subtyping<'a, H> {
         if first == object() || second == object() {
             return Ok(object());
         }
-        match (Type::Named(first).component().map(Type::of), Type::Named(second).component().map(Type::of)) {
-            (Some(Type::Named(first)), Some(Type::Named(second))) => self.common_supertype(first, second).map(array_of),
+        let class = self.class;
+        let component = |name| Some(Type::of(Type::Named(name).component()?, class));
+        match (component(first), component(second)) {
+            (Some(Type::Named(first)), Some(Type::Named(second))) => {
+                self.common_supertype(first, second).map(|it| array_of(it, class))
+            }
             (None, None) => match self.ask(Question::CommonSuperclass(first, second)).map_err(Failure::Load)? {
                 Answer::Class(name) => Ok(name),
                 Answer::Truth(_) => unreachable!("the question asks for a class"),

@@ -7,7 +7,8 @@ use super::types::{Frame, Type, array_of};
 use super::{Failure, Hierarchy, Outcome};
 use crate::parse::java;
 use crate::{
-    Bci, CodeError, Constant, ControlFlow, ExceptionHandler, Instruction, Kind, RomMethod, Shuffle, Symbol, symbol,
+    Bci, CodeError, Constant, ControlFlow, ExceptionHandler, FieldType, Instruction, Kind, RomMethod, Shuffle, Symbol,
+    symbol,
 };
 
 const MAX_DIMENSIONS: usize = 255;
@@ -32,11 +33,15 @@ impl<'a, 'c, H: Hierarchy> Transfer<'a, 'c, H> {
         Transfer { types, method, flow, bci: 0 }
     }
 
+    pub(super) fn type_of(&self, descriptor: FieldType<'_>) -> Type {
+        Type::of(descriptor, self.types.class)
+    }
+
     /// The types of the receiver and the parameters, as slots.
     pub(super) fn arguments(&self) -> Vec<Type> {
         let is_constructor = self.method.name() == symbol!("<init>") && self.types.class.super_name().is_some();
         let this = if is_constructor { Type::UninitializedThis } else { self.own_type() };
-        let parameters = self.method.descriptor().as_method_descriptor().parameters().map(Type::of);
+        let parameters = self.method.descriptor().as_method_descriptor().parameters().map(|it| self.type_of(it));
         (!self.method.is_static()).then_some(this).into_iter().chain(parameters).flat_map(Type::slots).collect()
     }
 
@@ -128,7 +133,9 @@ impl<'a, 'c, H: Hierarchy> Transfer<'a, 'c, H> {
                 Ok(Some(made))
             }
             I::NewArray(kind) => self.new_array(frame, Symbol::intern(&[b'[', kind.descriptor()]), 1),
-            I::NewReferenceArray(index) => self.new_array(frame, array_of(self.class_name(index)?), 1),
+            I::NewReferenceArray(index) => {
+                self.new_array(frame, array_of(self.class_name(index)?, self.types.class), 1)
+            }
             I::NewMultiArray { class, dimensions } => self.new_array(frame, self.class_name(class)?, dimensions.into()),
             I::CheckCast(index) | I::InstanceOf(index) => {
                 let target = Type::Named(self.class_name(index)?);
@@ -145,7 +152,7 @@ impl<'a, 'c, H: Hierarchy> Transfer<'a, 'c, H> {
             Constant::Class(_) if class.version().major >= java::V5 => Type::Named(symbol!("java/lang/Class")),
             Constant::MethodType(_) => Type::Named(symbol!("java/lang/invoke/MethodType")),
             Constant::MethodHandle { .. } => Type::Named(symbol!("java/lang/invoke/MethodHandle")),
-            Constant::Dynamic(constant) => Type::of(constant.descriptor.as_field_type()),
+            Constant::Dynamic(constant) => self.type_of(constant.descriptor.as_field_type()),
             other => other.loaded_kind().map_or(Type::Top, Type::of_kind),
         };
         if loaded == Type::Top || loaded.is_wide() != is_wide {
@@ -204,7 +211,7 @@ impl<'a, 'c, H: Hierarchy> Transfer<'a, 'c, H> {
         let fits = |found: Kind| found == kind || (found, kind) == (Kind::Boolean, Kind::Byte);
         let component = array.component().filter(|component| fits(component.kind()));
         component
-            .map(Type::of)
+            .map(|it| self.type_of(it))
             .ok_or_else(|| self.mismatch(BAD_OPERAND, array, format_args!("an array of {}", kind.name())))
     }
 
@@ -228,7 +235,7 @@ impl<'a, 'c, H: Hierarchy> Transfer<'a, 'c, H> {
             (Kind::Void, _) => Err(self.reject("Method expects a return value")),
             (_, Kind::Void) => Err(self.reject("Method does not expect a return value")),
             _ => {
-                let (value, wanted) = (self.pop_kind(frame, kind)?, Type::of(result));
+                let (value, wanted) = (self.pop_kind(frame, kind)?, self.type_of(result));
                 let fits = self.types.is_assignable(value, wanted)?;
                 self.expect(fits, "Bad return type", value, wanted)
             }

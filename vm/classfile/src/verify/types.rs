@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::analysis::dataflow::{self, Value};
-use crate::{Bci, FieldType, Kind, Symbol};
+use crate::{Bci, FieldType, Kind, RomClass, Symbol};
 
 /// What one slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,9 +38,9 @@ impl Type {
         }
     }
 
-    pub(super) fn of(descriptor: FieldType<'_>) -> Type {
+    pub(super) fn of(descriptor: FieldType<'_>, class: &RomClass) -> Type {
         match descriptor.class_name() {
-            Some(name) => Type::Named(Symbol::intern(name)),
+            Some(name) => Type::Named(class.intern(name)),
             None => Type::of_kind(descriptor.kind()),
         }
     }
@@ -67,9 +67,9 @@ impl Type {
 }
 
 /// The name of the array type whose component is this class or array type.
-pub(super) fn array_of(component: Symbol) -> Symbol {
+pub(super) fn array_of(component: Symbol, class: &RomClass) -> Symbol {
     let name = component.bytes();
-    Symbol::intern(&if name.starts_with(b"[") { [b"[", name].concat() } else { [b"[L", name, b";"].concat() })
+    class.intern(&if name.starts_with(b"[") { [b"[", name].concat() } else { [b"[L", name, b";"].concat() })
 }
 
 impl Value for Type {

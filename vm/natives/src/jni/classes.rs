@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use weft_runtime::{Class, Context, Exception, Loader, Local, Ref, Result, Symbol, known_method};
+use weft_runtime::{Class, Context, Exception, Loader, Local, Ref, Result, known_method};
 
 use crate::reflect::loaders;
 
@@ -19,14 +19,15 @@ pub(super) fn define(
     // SAFETY: JNI's contract.
     let bytes = unsafe { std::slice::from_raw_parts(bytes, length) }.to_vec();
     let loader = Loader::of(cx, loader);
-    loaders::define_class(cx, loader, name.map(|name| Symbol::intern(name.to_bytes())), bytes)
+    loaders::define_class(cx, loader, name.map(CStr::to_bytes), bytes)
 }
 
 pub(super) fn find(cx: &mut Context, name: &CStr) -> Result<&'static Class> {
     let name = name.to_bytes();
     // HotSpot also takes a descriptor, and libraries rely on that.
     let name = name.strip_prefix(b"L").and_then(|name| name.strip_suffix(b";")).unwrap_or(name);
-    let class = calling_loader(cx)?.load(cx, Symbol::intern(name))?;
+    let loader = calling_loader(cx)?;
+    let class = loader.load(cx, loader.symbols.intern(name))?;
     cx.initialize(class)?;
     Ok(class)
 }

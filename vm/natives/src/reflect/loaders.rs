@@ -2,6 +2,7 @@
 
 use weft_runtime::class::define::{self, Definition};
 use weft_runtime::class::dotted;
+use weft_runtime::classfile::SymbolLease;
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::execution::native::Argument;
 use weft_runtime::string::internal_name;
@@ -62,7 +63,7 @@ fn for_name(cx: &mut Context, binary_name: Local, initialize: bool, loader: Ref)
     }
     let name = internal_name(binary_name);
     let found = if name.starts_with(b"[") {
-        loader.find(cx, Symbol::intern(&name))?
+        loader.find(cx, loader.symbols.intern(&name))?
     } else if loader.is_boot() {
         find_in_boot_loader(cx, &name)?
     } else if let Some(loaded) = Symbol::existing(&name).and_then(|name| loader.find_loaded(name)) {
@@ -86,13 +87,14 @@ fn return_found(cx: &mut Context, name: &[u8], found: Option<&'static Class>, in
     return_class(cx, class, initialize)
 }
 
-/// Every loader asks the boot loader first, so a name that it cannot have is not made a symbol.
+/// Every loader asks the boot loader first, so a name that it lacks must leave nothing behind.
 fn find_in_boot_loader(cx: &mut Context, name: &[u8]) -> Result<Option<&'static Class>> {
     let boot = Loader::boot();
     let package = &name[..name.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
     let has_source = boot.named_module_of_package(package).is_some() || !vm().options.boot_class_path.is_empty();
     if has_source && is_class_name(name) {
-        return boot.find(cx, Symbol::intern(name));
+        let lease = SymbolLease::temporary();
+        return boot.find(cx, lease.intern(name));
     }
     Ok(Symbol::existing(name).and_then(|name| boot.find_loaded(name)))
 }
@@ -110,7 +112,7 @@ fn find_loaded_class(cx: &mut Context, loader: Ref, name: Ref) -> Option<&'stati
 pub(crate) fn define_class(
     cx: &mut Context,
     loader: &'static Loader,
-    name: Option<Symbol>,
+    name: Option<&[u8]>,
     bytes: Vec<u8>,
 ) -> Result<&'static Class> {
     define_with(cx, name, bytes, Definition::new(loader), false)
@@ -118,13 +120,16 @@ pub(crate) fn define_class(
 
 fn define_with(
     cx: &mut Context,
-    name: Option<Symbol>,
+    name: Option<&[u8]>,
     bytes: Vec<u8>,
     definition: Definition,
     is_privileged: bool,
 ) -> Result<&'static Class> {
-    let Definition { loader, is_hidden, .. } = definition;
-    let mut rom = define::parse(cx, bytes.into(), name.filter(|_| !is_hidden), is_privileged || loader.is_trusted())?;
+    let Definition { loader, is_hidden, is_weak, .. } = definition;
+    let lease = if is_weak { SymbolLease::temporary() } else { loader.symbols.clone() };
+    let name = name.map(|name| lease.intern(name));
+    let mut rom =
+        define::parse(cx, bytes.into(), name.filter(|_| !is_hidden), is_privileged || loader.is_trusted(), lease)?;
     // The JDK makes hidden classes of several names from one template.
     if let Some(name) = name.filter(|&name| name != rom.name()) {
         rom.rename(name).map_err(|error| cx.throw(Exception::ClassFormat, error))?;
@@ -135,10 +140,6 @@ fn define_with(
         return Err(cx.throw(Exception::Security, message));
     }
     define::define(cx, rom, definition)
-}
-
-fn symbol_of(name: Local) -> Option<Symbol> {
-    name.non_null().map(|name| Symbol::intern(&internal_name(name)))
 }
 
 fn copy_range(cx: &mut Context, array: Ref, offset: i32, length: i32) -> Result<Vec<u8>> {
@@ -162,7 +163,7 @@ fn define_in_domain(
     domain: Local,
 ) -> Result<&'static Class> {
     let definition = Definition { protection_domain: domain, ..Definition::new(Loader::of(cx, loader)) };
-    define_with(cx, symbol_of(name), bytes, definition, false)
+    define_with(cx, name.non_null().map(internal_name).as_deref(), bytes, definition, false)
 }
 
 fn define_from_array(
@@ -229,7 +230,13 @@ fn define_for_lookup(
     let is_hidden = flags & HIDDEN_CLASS != 0;
     let is_weak = is_hidden && flags & STRONG_LOADER_LINK == 0;
     let definition = Definition { loader: lookup.loader, protection_domain, class_data, is_hidden, is_weak, nest_host };
-    let class = define_with(cx, symbol_of(name), bytes, definition, flags & ACCESS_VM_ANNOTATIONS != 0)?;
+    let class = define_with(
+        cx,
+        name.non_null().map(internal_name).as_deref(),
+        bytes,
+        definition,
+        flags & ACCESS_VM_ANNOTATIONS != 0,
+    )?;
     if !class.is_in_package_of(lookup) && (!is_hidden || nest_host.is_some()) {
         return Err(cx.throw(Exception::IllegalArgument, "Lookup class and defined class are in different packages"));
     }

@@ -30,9 +30,10 @@ pub(super) const TABLE: Table = table! {
 };
 
 fn define_module(cx: &mut Context, object: Ref, is_open: bool, version: Ref, location: Ref, names: Ref) -> Result<()> {
-    let name = string::to_symbol(known_field!(Ref, "java/lang/Module", "name").get(object));
     let loader = Loader::of(cx, known_field!(Ref, "java/lang/Module", "loader").get(object));
-    let package_at = |index| Symbol::intern(&internal_name(object::element(names, index)));
+    let symbol_of = |text: Ref| loader.symbols.intern(&string::to_modified_utf8(text));
+    let name = symbol_of(known_field!(Ref, "java/lang/Module", "name").get(object));
+    let package_at = |index| loader.symbols.intern(&internal_name(object::element(names, index)));
     let packages: Vec<_> = (0..object::length(names)).map(package_at).collect();
     let is_reserved = |package: &&Symbol| **package == "java" || package.bytes().starts_with(b"java/");
     if let Some(package) = packages.iter().find(is_reserved).filter(|_| !loader.is_trusted()) {
@@ -46,7 +47,7 @@ fn define_module(cx: &mut Context, object: Ref, is_open: bool, version: Ref, loc
     let module = if is_base { Module::java_base() } else { Module::new(Some(name), loader, is_open) };
     for (text, cell) in [(version, &module.version), (location, &module.location)] {
         if !text.is_null() {
-            cell.get_or_init(|| string::to_symbol(text));
+            cell.get_or_init(|| symbol_of(text));
         }
     }
     loader.add_module(module, &packages).map_err(|clash| cx.throw(Exception::IllegalState, describe(name, clash)))?;
@@ -73,8 +74,8 @@ fn add_reads(cx: &mut Context, from: Ref, to: Ref) -> Result<()> {
 }
 
 fn export(cx: &mut Context, from: Ref, package: Ref, audience: Audience) -> Result<()> {
-    let package = Symbol::intern(&internal_name(non_null(cx, package)?));
-    module_of(cx, from).map(|from| from.add_export(package, audience))
+    let package = internal_name(non_null(cx, package)?);
+    module_of(cx, from).map(|from| from.add_export(from.loader.symbols.intern(&package), audience))
 }
 
 fn export_to_module(cx: &mut Context, from: Ref, package: Ref, to: Ref) -> Result<()> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 
-use weft_classfile::{AccessFlags, FormatError, Kind, ParseOptions, RomClass, RomMethod, Symbol, symbol};
+use weft_classfile::{AccessFlags, FormatError, Kind, ParseOptions, RomClass, RomMethod, Symbol, SymbolLease, symbol};
 use weft_heap::{HEADER_SIZE, Shape};
 
 use super::cohort::Cohort;
@@ -37,17 +37,25 @@ impl Definition {
 }
 
 /// Parses a class file, or throws what is wrong with it.
-pub fn parse(cx: &mut Context, bytes: Cow<'static, [u8]>, name: Option<Symbol>, trusted: bool) -> Result<RomClass> {
+pub fn parse(
+    cx: &mut Context,
+    bytes: Cow<'static, [u8]>,
+    name: Option<Symbol>,
+    trusted: bool,
+    lease: SymbolLease,
+) -> Result<RomClass> {
     // A test that directs the compiler uses `@DontInline` too.
     let (hinted, preview) = (vm().options.white_box, vm().options.preview);
-    RomClass::parse(bytes, ParseOptions { trusted, hinted, preview, expected_name: name }).map_err(|error| {
-        let exception = match error {
-            FormatError::ClassFormat(_) => Exception::ClassFormat,
-            FormatError::UnsupportedClassVersion(_) => Exception::UnsupportedClassVersion,
-            FormatError::NoClassDefFound(_) => Exception::NoClassDefFound,
-        };
-        cx.throw(exception, error)
-    })
+    RomClass::parse_with(bytes, ParseOptions { trusted, hinted, preview, expected_name: name }, lease).map_err(
+        |error| {
+            let exception = match error {
+                FormatError::ClassFormat(_) => Exception::ClassFormat,
+                FormatError::UnsupportedClassVersion(_) => Exception::UnsupportedClassVersion,
+                FormatError::NoClassDefFound(_) => Exception::NoClassDefFound,
+            };
+            cx.throw(exception, error)
+        },
+    )
 }
 
 /// Loads the supertypes of `rom` and makes its class. Unless it is hidden, its loader then knows it by name.
@@ -305,7 +313,7 @@ impl Class {
         };
         let object = known_class!("java/lang/Object").get();
         let outline = Outline {
-            name: Symbol::intern(&name),
+            name: self.element().rom().map_or_else(|| Symbol::intern(&name), |rom| rom.intern(&name)),
             origin: Origin::ArrayOf(self),
             flags: self.flags & AccessFlags::PUBLIC | AccessFlags::FINAL | AccessFlags::ABSTRACT,
             superclass: Some(object),

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
-use weft_classfile::{FieldType, Kind, Symbol};
+use weft_classfile::{FieldType, Kind, Symbol, SymbolLease};
 use weft_heap::Ref;
 use weft_metrics::PinReason;
 
@@ -22,6 +22,8 @@ use crate::{
 /// weft's record of a `java.lang.ClassLoader`, or of the boot loader.
 pub struct Loader {
     pub cohort: &'static Cohort,
+    /// Of the names in its classes and modules.
+    pub symbols: SymbolLease,
     object: Option<Global>,
     is_trusted: bool,
     /// The classes that it defined, and those that it was asked for and got from another loader.
@@ -44,6 +46,7 @@ impl Loader {
     fn new(cohort: &'static Cohort, object: Option<Global>, is_trusted: bool) -> Self {
         Self {
             cohort,
+            symbols: if cohort == Cohort::permanent() { SymbolLease::PERMANENT } else { SymbolLease::temporary() },
             object,
             is_trusted,
             classes: RwLock::default(),
@@ -175,7 +178,7 @@ impl Loader {
     /// The type that a descriptor names.
     pub fn load_type(&'static self, cx: &mut Context, descriptor: FieldType<'_>) -> Result<&'static Class> {
         match descriptor.class_name() {
-            Some(name) => self.load(cx, Symbol::intern(name)),
+            Some(name) => self.load(cx, self.symbols.intern(name)),
             None => Ok(Class::primitive(descriptor.kind())),
         }
     }
@@ -201,7 +204,7 @@ impl Loader {
         let element = match descriptor.element().bytes() {
             _ if descriptor.dimensions() > 255 => None,
             [b'L', name @ .., b';'] if !name.is_empty() && !name.starts_with(b"[") => {
-                self.find(cx, Symbol::intern(name))?
+                self.find(cx, self.symbols.intern(name))?
             }
             &[letter] => Kind::from_descriptor(letter)
                 .filter(|kind| !matches!(kind, Kind::Reference | Kind::Void))
@@ -218,7 +221,7 @@ impl Loader {
             Ok(None) => return Ok(None),
             Err(error) => return Err(cx.throw(Exception::NoClassDefFound, format!("{name}: {error}"))),
         };
-        let rom = define::parse(cx, bytes, Some(name), true)?;
+        let rom = define::parse(cx, bytes, Some(name), true, SymbolLease::PERMANENT)?;
         define::define(cx, rom, Definition::new(self)).map(Some)
     }
 

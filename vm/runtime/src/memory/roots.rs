@@ -1,6 +1,7 @@
 //! The runtime as the collector sees it.
 
 use parking_lot::RwLock;
+use weft_classfile::SymbolLease;
 use weft_heap::{Collection, Hooks, Mutator, Ref, Report, RootShare, SlotVisitor};
 use weft_metrics::jvm::PauseKind;
 
@@ -98,6 +99,8 @@ impl Hooks for Runtime {
             // Last, since the others may still read the classes of dead objects.
             unloading::sweep(forward);
         }
+        // SAFETY: a thread keeps a symbol across a safepoint only with a class or a lease that has it.
+        unsafe { SymbolLease::sweep() };
     }
 
     fn collection_finished(&self, report: &Report) {

@@ -98,11 +98,6 @@ pub fn to_modified_utf8(string: impl ToRef) -> Vec<u8> {
     weft_classfile::encode_modified_utf8(&to_utf16(string))
 }
 
-/// Symbols are never freed, so this is for names that are about to be defined or resolved.
-pub fn to_symbol(string: impl ToRef) -> Symbol {
-    Symbol::intern(&to_modified_utf8(string))
-}
-
 /// Each interned string with its hash. The entry of a dead one stays until the table would otherwise grow.
 static INTERNED: Mutex<HashTable<(u64, Weak)>> = Mutex::new(HashTable::new());
 

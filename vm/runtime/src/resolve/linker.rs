@@ -35,6 +35,8 @@ pub fn instance(declaration: &'static Method, descriptor: Symbol) -> Option<&'st
         b"linkToNative" => vm().natives.downcall,
         _ => return None,
     };
+    // The class that names it may be unloaded.
+    let descriptor = Symbol::intern(descriptor.bytes());
     let make = || declaration.class.cohort.store.keep(declaration.instantiate(descriptor, Body::Linker(linker)));
     Some(*INSTANCES.lock().entry((declaration.name, descriptor)).or_insert_with(make))
 }

@@ -1,24 +1,26 @@
 //! Interned names in modified UTF-8.
 
+mod lease;
+mod table;
+
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::fmt;
-use std::hash::BuildHasher;
 use std::ptr::NonNull;
 
-use hashbrown::HashTable;
-use parking_lot::{Mutex, MutexGuard};
-use rustc_hash::FxBuildHasher;
 use simd_cesu8::mutf8;
+
+pub use self::lease::SymbolLease;
+pub(crate) use self::table::{SymbolTable, probe};
 
 /// An interned string in the class file's modified UTF-8. Equality and hashing look only at its address.
 ///
-/// It points into memory that is never freed: `[length: u32][bytes][0]`.
+/// It points to a record, `[length: u32][bytes][0]`, which is never freed unless it came from a [`SymbolLease`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Symbol(NonNull<u8>);
 
-// SAFETY: the memory behind a symbol is never changed or freed.
+// SAFETY: the memory behind a symbol is never changed.
 unsafe impl Send for Symbol {}
 // SAFETY: as above.
 unsafe impl Sync for Symbol {}
@@ -34,20 +36,17 @@ macro_rules! symbol {
 }
 
 const LENGTH_BYTES: usize = size_of::<u32>();
-const CHUNK_BYTES: usize = 64 * 1024;
-/// Room for the JDK's start-up, so that the table does not grow during it.
-const BOOT_SYMBOLS: usize = 50_000;
 
 impl Symbol {
-    /// Interns bytes that are already modified UTF-8.
+    /// Interns bytes that are already modified UTF-8, for good.
     pub fn intern(bytes: &[u8]) -> Symbol {
         SymbolTable::lock().intern(bytes)
     }
 
-    /// The symbol for these bytes, if there is one. Use it to look up names that a program makes up, since
-    /// symbols are never freed.
+    /// The symbol for these bytes, if there is one. It is for looking up a name, and may go stale at the next
+    /// [sweep](SymbolLease::sweep).
     pub fn existing(bytes: &[u8]) -> Option<Symbol> {
-        SymbolTable::lock().find(FxBuildHasher.hash_one(bytes), bytes)
+        SymbolTable::lock().existing(bytes)
     }
 
     pub fn new(text: &str) -> Symbol {
@@ -73,8 +72,7 @@ impl Symbol {
 
     #[inline]
     pub(crate) fn record(self) -> &'static [u8] {
-        // SAFETY: `SymbolTable::store` wrote a length, that many bytes and a zero. They lie in leaked memory, or were copied
-        // to the archive.
+        // SAFETY: the table wrote a length, that many bytes and a zero, which may since have been copied to the archive.
         unsafe {
             let length = self.0.cast::<u32>().read_unaligned() as usize;
             std::slice::from_raw_parts(self.0.as_ptr(), LENGTH_BYTES + length + 1)
@@ -177,71 +175,6 @@ impl PartialEq<&str> for Symbol {
     }
 }
 
-/// The slots of an archive's index in which a text may be, in order.
-pub(crate) fn probe(bytes: &[u8], slots: usize) -> impl Iterator<Item = usize> + use<> {
-    probe_from(FxBuildHasher.hash_one(bytes), slots)
-}
-
-fn probe_from(hash: u64, slots: usize) -> impl Iterator<Item = usize> {
-    let first = (hash as usize).checked_rem(slots).unwrap_or(0);
-    (first..slots).chain(0..first)
-}
-
-/// All symbols. The parser holds the lock for a whole constant pool.
-pub(crate) struct SymbolTable {
-    /// Those of the archive, each in the first free slot that [`probe`] gives.
-    archived: &'static [Option<Symbol>],
-    symbols: HashTable<Symbol>,
-    unused: Option<&'static mut [u8]>,
-}
-
-impl SymbolTable {
-    pub(crate) fn lock() -> MutexGuard<'static, SymbolTable> {
-        static TABLE: Mutex<SymbolTable> =
-            Mutex::new(SymbolTable { archived: &[], symbols: HashTable::new(), unused: None });
-        TABLE.lock()
-    }
-
-    /// Takes the archive's symbols. It is too late once there is any other, which might have the same text.
-    pub(crate) fn adopt(&mut self, index: &'static [Option<Symbol>]) -> bool {
-        let is_in_time = self.archived.is_empty() && self.symbols.is_empty();
-        if is_in_time {
-            self.archived = index;
-        }
-        is_in_time
-    }
-
-    pub(crate) fn intern(&mut self, bytes: &[u8]) -> Symbol {
-        let hash = FxBuildHasher.hash_one(bytes);
-        self.find(hash, bytes).unwrap_or_else(|| {
-            if self.symbols.is_empty() {
-                let expected = if self.archived.is_empty() { BOOT_SYMBOLS } else { BOOT_SYMBOLS / 16 };
-                self.symbols = HashTable::with_capacity(expected);
-            }
-            let symbol = self.store(bytes);
-            self.symbols.insert_unique(hash, symbol, |symbol| FxBuildHasher.hash_one(symbol.bytes()));
-            symbol
-        })
-    }
-
-    fn find(&self, hash: u64, bytes: &[u8]) -> Option<Symbol> {
-        let is_it = |symbol: &Symbol| symbol.bytes() == bytes;
-        let mut archived = probe_from(hash, self.archived.len()).map_while(|slot| self.archived[slot]);
-        archived.find(is_it).or_else(|| self.symbols.find(hash, is_it).copied())
-    }
-
-    fn store(&mut self, bytes: &[u8]) -> Symbol {
-        let length = u32::try_from(bytes.len()).expect("a symbol is shorter than 4 GiB");
-        let size = LENGTH_BYTES + bytes.len() + 1;
-        let chunk = self.unused.take().filter(|unused| unused.len() >= size);
-        let (record, unused) = chunk.unwrap_or_else(|| vec![0; size.max(CHUNK_BYTES)].leak()).split_at_mut(size);
-        self.unused = Some(unused);
-        record[..LENGTH_BYTES].copy_from_slice(&length.to_ne_bytes());
-        record[LENGTH_BYTES..size - 1].copy_from_slice(bytes);
-        Symbol(NonNull::from(record).cast())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -252,7 +185,7 @@ mod tests {
         assert_ne!(Symbol::new("a"), Symbol::new("b"));
         assert_eq!(Symbol::new("").as_c_str(), c"");
         assert_eq!(Symbol::existing(b"never interned"), None);
-        assert_eq!(Symbol::intern(&[b'x'; 2 * CHUNK_BYTES]).bytes().len(), 2 * CHUNK_BYTES);
+        assert_eq!(Symbol::intern(&[b'x'; 200_000]).bytes().len(), 200_000);
     }
 
     #[test]
