@@ -20,6 +20,14 @@ public class ContinuationEdges {
         static final boolean YIELDED = Continuation.yield(OUTER);
     }
 
+    static void bindingAcrossAYield() {
+        var continuation = new Continuation(OUTER, () -> ScopedValue.where(DEPTH, 1).run(() -> Continuation.yield(OUTER)));
+        while (!continuation.isDone()) {
+            continuation.run();
+            System.out.println("outside: " + DEPTH.orElse(0));
+        }
+    }
+
     public static void main(String[] args) throws Exception {
         nested();
         pinnedOutside();
@@ -27,6 +35,7 @@ public class ContinuationEdges {
         holdingMonitor();
         overflowing();
         bindingsAfterOverflow();
+        bindingAcrossAYield();
         many();
         abandoned();
         new Continuation(OUTER, () -> new Continuation(INNER, () -> {

@@ -4,6 +4,8 @@
 //! thread's bindings, and later searches its frames for them. Here a resume frame undoes the binding and cannot fail,
 //! so a thread's bindings are never lost.
 
+use std::iter::successors;
+
 use weft_runtime::execution::frame::Saved;
 use weft_runtime::memory::known::KnownField;
 use weft_runtime::{
@@ -48,8 +50,9 @@ fn bind(cx: &mut Context, carrier: Local, snapshot: Local, runner: &'static Meth
 
 fn unbind(cx: &mut Context, Saved { object: previous, count: bitmask, .. }: Saved, result: Result<Slot>) -> Step {
     BINDINGS.set(cx, cx.thread_object(), previous);
-    let cache = cx.scoped_value_cache();
-    if !cache.is_null() {
+    // A continuation that yields inside the scope lets those that run it see the binding, and cache it.
+    let continuations = successors(Some(cx.continuation()), |it| it.parent());
+    for cache in continuations.filter_map(|it| it.scoped_value_cache().non_null()) {
         // The cache holds pairs of a key and a value. Each half of the mask has a bit for a pair that a key may take.
         let mut pairs = (bitmask | bitmask >> u16::BITS) as u16;
         while pairs != 0 {

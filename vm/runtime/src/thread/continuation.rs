@@ -173,6 +173,11 @@ impl Continuation {
         self.remember(cx);
     }
 
+    #[inline]
+    pub fn scoped_value_cache(&self) -> Ref {
+        self.scoped_value_cache.get()
+    }
+
     #[inline(always)]
     pub fn max_bytes(&self) -> usize {
         self.max_bytes.get() as usize
@@ -326,7 +331,7 @@ impl Context {
 
     #[inline]
     pub fn scoped_value_cache(&self) -> Ref {
-        self.continuation.scoped_value_cache.get()
+        self.continuation.scoped_value_cache()
     }
 
     #[inline]
