@@ -52,6 +52,7 @@ impl Sizing {
         memory.initial_heap_bytes = memory.initial_heap_bytes.or(initial_share);
         Allowance {
             processors: self.active_processor_count.unwrap_or(processors),
+            memory_bytes,
             heap_bytes,
             heeds_control_groups: self.use_container_support,
             is_contained: (processors, memory_bytes) != (host.processors, host.memory_bytes),

@@ -14,7 +14,7 @@ fn main() {
     let workers = std::env::args().find_map(|argument| argument.parse().ok());
     let workers = workers.unwrap_or_else(|| std::thread::available_parallelism().unwrap());
     let start = Instant::now();
-    let runtime = Runtime::start(Options { max_bytes: 6 << 30, initial_bytes: 0, workers });
+    let runtime = Runtime::start(Options { max_bytes: 6 << 30, initial_bytes: 0, memory_bytes: usize::MAX, workers });
     runtime.attach(|thread| {
         thread.node(0);
         println!("start-up {:.2?}", start.elapsed());

@@ -27,6 +27,8 @@ pub struct Options {
     pub max_bytes: usize,
     /// `-Xms`: the heap has no full collection until it is this large.
     pub initial_bytes: usize,
+    /// What the whole process may use.
+    pub memory_bytes: usize,
     /// The most threads that collect.
     pub workers: NonZero<usize>,
 }
@@ -125,7 +127,7 @@ impl Heap {
     pub fn init(options: Options, hooks: &'static dyn Hooks) -> Result<&'static Heap, InitError> {
         static CLAIMED: AtomicBool = AtomicBool::new(false);
 
-        let Options { max_bytes, initial_bytes, workers } = options;
+        let Options { max_bytes, initial_bytes, memory_bytes, workers } = options;
         if max_bytes < MIN_HEAP_BYTES {
             return Err(InitError::TooSmall);
         } else if max_bytes > MAX_HEAP_BYTES {
@@ -136,7 +138,7 @@ impl Heap {
             return Err(InitError::AlreadyInitialized);
         }
         let workers = workers.get().min(MAX_WORKERS);
-        let sizing = Sizing::new(initial_bytes, max_bytes);
+        let sizing = Sizing::new(initial_bytes, max_bytes, memory_bytes);
         let now = Instant::now();
         let heap = HEAP.get_or_init(|| Heap {
             hooks,
@@ -316,7 +318,7 @@ impl Heap {
     pub(crate) fn defragmentation_limit(&self) -> usize {
         // The room is touched only for objects that do move.
         let (is_last_resort, capacity) = (self.is_last_resort(), self.state.lock().sizing.capacity());
-        if is_last_resort { capacity + self.max_bytes / 4 } else { (capacity + capacity / 4).min(self.max_bytes) }
+        if is_last_resort { capacity + self.state.lock().sizing.slack() } else { (capacity + capacity / 4).min(self.max_bytes) }
     }
 
     /// The last step of a collection.

@@ -36,6 +36,9 @@ pub(crate) struct Outcome {
 #[derive(Debug)]
 pub(crate) struct Sizing {
     max: usize,
+    /// Memory that has been touched stays, so the nursery and the room for defragmenting each come on top of `max`.
+    /// This is the most that either may take.
+    slack: usize,
     min_threshold: usize,
     min_nursery: usize,
     nursery: usize,
@@ -51,10 +54,13 @@ pub(crate) struct Sizing {
 }
 
 impl Sizing {
-    pub fn new(initial: usize, max: usize) -> Sizing {
-        let nursery = (initial / 4).clamp(MIN_NURSERY, MAX_NURSERY).min(max / 4);
+    pub fn new(initial: usize, max: usize, memory: usize) -> Sizing {
+        // Two thirds of what the heap leaves are for the rest of the process.
+        let slack = (memory.saturating_sub(max) / 6).clamp(max / 16, max / 4);
+        let nursery = (initial / 4).clamp(MIN_NURSERY, MAX_NURSERY).min(slack);
         let mut sizing = Sizing {
             max,
+            slack,
             min_threshold: initial.saturating_sub(nursery).max(MIN_THRESHOLD),
             min_nursery: nursery,
             nursery,
@@ -71,6 +77,10 @@ impl Sizing {
 
     pub fn old(&self) -> usize {
         self.old
+    }
+
+    pub fn slack(&self) -> usize {
+        self.slack
     }
 
     /// Half of what is free at most, since every young byte may be copied.
@@ -173,7 +183,7 @@ impl Sizing {
     }
 
     fn double_nursery(&mut self) {
-        self.nursery = (self.nursery * 2).min(MAX_NURSERY).min(self.max / 4);
+        self.nursery = (self.nursery * 2).min(MAX_NURSERY).min(self.slack);
         self.overhead /= 2.0;
         self.set_threshold(self.threshold);
     }
@@ -197,7 +207,7 @@ mod tests {
 
     #[test]
     fn the_nursery_follows_the_cost_of_collecting_it() {
-        let mut sizing = Sizing::new(0, 4096 * MIB);
+        let mut sizing = Sizing::new(0, 4096 * MIB, usize::MAX);
         run_cycles(&mut sizing, 100, 2);
         assert_eq!(sizing.budget(), MIN_NURSERY);
         run_cycles(&mut sizing, 10, 10);
@@ -210,7 +220,7 @@ mod tests {
 
     #[test]
     fn a_nursery_whose_objects_all_last_stays_in_the_cache() {
-        let mut sizing = Sizing::new(0, 4096 * MIB);
+        let mut sizing = Sizing::new(0, 4096 * MIB, usize::MAX);
         let time = Duration::from_millis(10);
         for _ in 0..50 {
             let (young_before, old_after) = (sizing.budget(), sizing.old() + sizing.budget());
@@ -227,15 +237,22 @@ mod tests {
 
     #[test]
     fn the_nursery_takes_at_most_a_quarter_of_a_small_heap() {
-        let mut sizing = Sizing::new(0, 64 * MIB);
+        let mut sizing = Sizing::new(0, 64 * MIB, usize::MAX);
         run_cycles(&mut sizing, 10, 30);
         assert_eq!(sizing.budget(), 16 * MIB);
     }
 
     #[test]
+    fn a_heap_that_nearly_fills_its_container_has_little_on_top() {
+        let mut sizing = Sizing::new(384 * MIB, 384 * MIB, 512 * MIB);
+        run_cycles(&mut sizing, 30, 50);
+        assert_eq!((sizing.budget(), sizing.slack()), (24 * MIB, 24 * MIB));
+    }
+
+    #[test]
     fn the_heap_starts_at_its_initial_size() {
         for initial in [64 * MIB, 1024 * MIB] {
-            assert_eq!(Sizing::new(initial, 4096 * MIB).capacity(), initial);
+            assert_eq!(Sizing::new(initial, 4096 * MIB, usize::MAX).capacity(), initial);
         }
     }
 }

@@ -125,6 +125,7 @@ impl Vm {
         let sizes = weft_heap::Options {
             max_bytes: options.allowance.heap_bytes,
             initial_bytes: options.memory.initial_heap_bytes.unwrap_or(0),
+            memory_bytes: options.allowance.memory_bytes,
             workers: options.allowance.processors,
         };
         // Each takes some milliseconds.

@@ -145,6 +145,7 @@ pub struct OnExhaustion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allowance {
     pub processors: NonZeroUsize,
+    pub memory_bytes: usize,
     /// The heap's limit.
     pub heap_bytes: usize,
     /// False under `-XX:-UseContainerSupport`.
@@ -155,7 +156,7 @@ pub struct Allowance {
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { processors: NonZeroUsize::MIN, heap_bytes: 0, heeds_control_groups: true, is_contained: false }
+        Self { processors: NonZeroUsize::MIN, memory_bytes: 0, heap_bytes: 0, heeds_control_groups: true, is_contained: false }
     }
 }
 

@@ -20,7 +20,7 @@ fn with_heap(max_bytes: usize, test: impl FnOnce(&Thread)) {
     const WORKERS: &str = "WEFT_HEAP_TEST_WORKERS";
     if let Ok(workers) = env::var(WORKERS) {
         let workers: NonZero<usize> = workers.parse().unwrap();
-        let options = Options { max_bytes, initial_bytes: 0, workers };
+        let options = Options { max_bytes, initial_bytes: 0, memory_bytes: usize::MAX, workers };
         // A thread that unwinds would leave the others waiting for it.
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
