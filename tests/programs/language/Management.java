@@ -8,6 +8,8 @@ import javax.management.ObjectName;
 public class Management {
     static class Late {}
 
+    static volatile Object kept;
+
     static long collections() {
         return ManagementFactory.getGarbageCollectorMXBeans().stream().mapToLong(GarbageCollectorMXBean::getCollectionCount).sum();
     }
@@ -37,6 +39,7 @@ public class Management {
         long started = threads.getTotalStartedThreadCount();
         CountDownLatch release = new CountDownLatch(1);
         Thread parked = Thread.ofPlatform().name("parked").daemon().start(() -> {
+            for (int count = 0; count < 1000; count++) kept = new byte[count % 100 == 0 ? 100_000 : 1000];
             while (release.getCount() > 0) LockSupport.park(release);
         });
         while (parked.getState() != Thread.State.WAITING) Thread.yield();
@@ -46,6 +49,14 @@ public class Management {
         System.out.println(threads.getTotalStartedThreadCount() > started && threads.getPeakThreadCount() > threads.getDaemonThreadCount());
         System.out.println(Arrays.stream(threads.dumpAllThreads(false, false)).anyMatch(each -> each.getThreadName().equals("main")));
         System.out.println(threads.getCurrentThreadCpuTime() > 0);
+        var meters = (com.sun.management.ThreadMXBean) threads;
+        long[] ids = {parked.threadId(), Long.MAX_VALUE};
+        System.out.println(Math.round(meters.getThreadAllocatedBytes(ids[0]) / 1e6) + " MB, " + meters.getThreadAllocatedBytes(ids)[1]);
+        System.out.println(meters.getThreadCpuTime(ids)[0] > 0 && meters.getThreadUserTime(ids[0]) >= 0 && meters.getThreadUserTime(ids)[1] == -1);
+        long allocated = meters.getCurrentThreadAllocatedBytes();
+        kept = new byte[5000];
+        System.out.println(meters.getCurrentThreadAllocatedBytes() - allocated >= 5016 && meters.getTotalThreadAllocatedBytes() > held.length);
+        memory.setVerbose(false);
         release.countDown();
         LockSupport.unpark(parked);
         parked.join();

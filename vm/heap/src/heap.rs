@@ -318,7 +318,11 @@ impl Heap {
     pub(crate) fn defragmentation_limit(&self) -> usize {
         // The room is touched only for objects that do move.
         let (is_last_resort, capacity) = (self.is_last_resort(), self.state.lock().sizing.capacity());
-        if is_last_resort { capacity + self.state.lock().sizing.slack() } else { (capacity + capacity / 4).min(self.max_bytes) }
+        if is_last_resort {
+            capacity + self.state.lock().sizing.slack()
+        } else {
+            (capacity + capacity / 4).min(self.max_bytes)
+        }
     }
 
     /// The last step of a collection.

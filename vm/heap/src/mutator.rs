@@ -3,6 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
 use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::barrier::RememberedSet;
 use crate::binding::{Allocator, BLOCK_SIZE};
@@ -35,6 +38,9 @@ pub struct Mutator {
     pub(crate) heap: &'static Heap,
     pub(crate) remembered: RefCell<RememberedSet>,
     allocator: RefCell<Allocator>,
+    /// All that has been allocated, but for what lies between `tallied_to` and `cursor`.
+    tally: Arc<AtomicUsize>,
+    tallied_to: Cell<usize>,
 }
 
 impl Mutator {
@@ -51,11 +57,28 @@ impl Mutator {
             heap,
             remembered: RefCell::default(),
             allocator: RefCell::new(heap.spaces.new_allocator()),
+            tally: Arc::default(),
+            tallied_to: Cell::new(0),
         }
     }
 
     pub fn heap(&self) -> &'static Heap {
         self.heap
+    }
+
+    /// The bytes that this mutator has allocated, for any thread to read. It is up to date now, and later lags by less
+    /// than two blocks.
+    pub fn tally(&self) -> &Arc<AtomicUsize> {
+        self.move_cursor(self.cursor.get());
+        &self.tally
+    }
+
+    fn count(&self, bytes: usize) {
+        self.tally.store(self.tally.load(Relaxed) + bytes, Relaxed);
+    }
+
+    fn move_cursor(&self, to: usize) {
+        self.count(self.cursor.replace(to) - self.tallied_to.replace(to));
     }
 
     /// Gives `size` zeroed, movable bytes, or `None` if that takes a collection. `size` is a
@@ -132,13 +155,14 @@ impl Mutator {
         if !reserve(self.heap, if needs_block { BLOCK_SIZE } else { size }) {
             return None;
         }
+        if !needs_block {
+            self.count(size);
+        }
         if is_large {
             self.heap.spaces.allocate_large(&mut self.allocator.borrow_mut(), size)
         } else if needs_block {
             let block = self.allocator.borrow_mut().nursery_block()?;
-            if block.start != self.limit.get() {
-                self.cursor.set(block.start);
-            }
+            self.move_cursor(if block.start == self.limit.get() { self.cursor.get() } else { block.start });
             self.limit.set(block.end);
             self.bump(size)
         } else {
@@ -150,7 +174,7 @@ impl Mutator {
 
     /// Gives up the nursery block and hands the remembered set to the heap.
     pub(crate) fn flush(&self) {
-        self.cursor.set(0);
+        self.move_cursor(0);
         self.limit.set(0);
         self.heap.remembered.lock().append(&mut self.remembered.borrow_mut());
     }

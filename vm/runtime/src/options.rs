@@ -156,7 +156,13 @@ pub struct Allowance {
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { processors: NonZeroUsize::MIN, memory_bytes: 0, heap_bytes: 0, heeds_control_groups: true, is_contained: false }
+        Self {
+            processors: NonZeroUsize::MIN,
+            memory_bytes: 0,
+            heap_bytes: 0,
+            heeds_control_groups: true,
+            is_contained: false,
+        }
     }
 }
 

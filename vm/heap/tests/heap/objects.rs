@@ -149,7 +149,11 @@ fn bad_options_are_refused() {
     with_heap(64 * MIB, |thread| {
         let runtime: &'static Runtime = thread.runtime;
         let refusal = |max_bytes, initial_bytes| {
-            Heap::init(Options { max_bytes, initial_bytes, memory_bytes: usize::MAX, workers: 1.try_into().unwrap() }, runtime).err()
+            Heap::init(
+                Options { max_bytes, initial_bytes, memory_bytes: usize::MAX, workers: 1.try_into().unwrap() },
+                runtime,
+            )
+            .err()
         };
         assert_eq!(refusal(1024, 0), Some(InitError::TooSmall));
         assert_eq!(refusal(usize::MAX, 0), Some(InitError::TooLarge));

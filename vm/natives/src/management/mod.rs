@@ -10,6 +10,7 @@
 //! | `collections` | the collectors, and what each collection did |
 //! | `flags` | the `-XX` options whose values programs ask for |
 //! | `threads` | platform threads, their locks and their deadlocks |
+//! | `usage` | their CPU time and allocation |
 //! | `capture` | one thread at one moment, for a `ThreadInfo` or a dump |
 //! | `scheduler` | `VirtualThreadSchedulerMXBean` |
 
@@ -19,19 +20,29 @@ mod flags;
 mod memory;
 mod scheduler;
 mod threads;
+mod usage;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use weft_runtime::class::unloading;
-use weft_runtime::{Context, known_class, known_field, leaf, native, string};
+use weft_runtime::{Context, Exception, Ref, Result, known_class, known_field, leaf, native, string};
 
 pub(crate) use collections::note_collection;
+pub(crate) use usage::{start_metering, stop_metering};
 
 use crate::table::{Table, table};
 
-pub(crate) const TABLES: &[Table] =
-    &[TABLE, memory::TABLE, collections::TABLE, flags::TABLE, threads::TABLE, capture::TABLE, scheduler::TABLE];
+pub(crate) const TABLES: &[Table] = &[
+    TABLE,
+    memory::TABLE,
+    collections::TABLE,
+    flags::TABLE,
+    threads::TABLE,
+    usage::TABLE,
+    capture::TABLE,
+    scheduler::TABLE,
+];
 
 const VM_MANAGEMENT: &str = "sun/management/VMManagementImpl";
 
@@ -46,8 +57,12 @@ const TABLE: Table = table! {
         "getUnloadedClassCount" => leaf!(|_: &mut Context| unloading::unloaded_count() as i64),
         "getVerboseClass" => leaf!(|_: &mut Context| false),
         "getVerboseGC" => leaf!(|_: &mut Context| false),
-        "isThreadAllocatedMemoryEnabled" => leaf!(|_: &mut Context| false),
-        "isThreadCpuTimeEnabled" => leaf!(|_: &mut Context| true),
+    }
+    "sun/management/MemoryImpl" {
+        "setVerboseGC" => native!(|cx: &mut Context, _this: Ref, on: bool| set_verbose(cx, on)),
+    }
+    "sun/management/ClassLoadingImpl" {
+        "setVerboseClass" => native!(set_verbose),
     }
     // Tools find the local connector through the attach API, which weft lacks. So it would be a port that serves no one.
     "jdk/internal/agent/Agent" {
@@ -59,6 +74,10 @@ static STARTED: LazyLock<(Instant, SystemTime)> = LazyLock::new(|| (Instant::now
 
 pub(crate) fn note_start() {
     LazyLock::force(&STARTED);
+}
+
+fn set_verbose(cx: &mut Context, on: bool) -> Result<()> {
+    if on { Err(cx.throw(Exception::UnsupportedOperation, "weft has no verbose output")) } else { Ok(()) }
 }
 
 fn uptime() -> Duration {
@@ -73,6 +92,8 @@ fn start_time(_: &mut Context) -> i64 {
 fn declare_support(_: &mut Context) {
     let features = [
         known_field!(bool, VM_MANAGEMENT, "currentThreadCpuTimeSupport"),
+        known_field!(bool, VM_MANAGEMENT, "otherThreadCpuTimeSupport"),
+        known_field!(bool, VM_MANAGEMENT, "threadAllocatedMemorySupport"),
         known_field!(bool, VM_MANAGEMENT, "objectMonitorUsageSupport"),
         known_field!(bool, VM_MANAGEMENT, "synchronizerUsageSupport"),
     ];

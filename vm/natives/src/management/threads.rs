@@ -1,7 +1,5 @@
 //! Platform threads. As on HotSpot, virtual ones are left out.
 
-use std::mem::MaybeUninit;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_runtime::metrics::threads::Awaiting;
 use weft_runtime::thread::inspection::Pause;
@@ -30,9 +28,6 @@ pub(super) const TABLE: Table = table! {
         "dumpThreads0" => native!(dump),
         "findDeadlockedThreads0" => native!(|cx: &mut Context| deadlocked(cx, |_| true)),
         "findMonitorDeadlockedThreads0" => native!(|cx: &mut Context| deadlocked(cx, is_all_monitors)),
-        // The JDK asks only about the current thread, since no other is declared to be supported.
-        "getThreadTotalCpuTime0" => leaf!(cpu_time),
-        "getThreadUserCpuTime0" => leaf!(user_time),
     }
 };
 
@@ -158,21 +153,4 @@ fn deadlocked(cx: &mut Context, is_wanted: fn(&[View<'_>]) -> bool) -> Result<Lo
         cycles.flatten().filter(|view| !view.is_virtual()).map(|view| cx.local(view.object)).collect()
     });
     object::new_array_of(cx, known_class!(THREAD).get(), &found)
-}
-
-fn cpu_time(_: &mut Context) -> i64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` can be written.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    time.tv_sec * 1_000_000_000 + time.tv_nsec
-}
-
-fn user_time(_: &mut Context) -> i64 {
-    let mut usage = MaybeUninit::zeroed();
-    // SAFETY: the structure can be written, and is valid when it is zero.
-    let time = unsafe {
-        libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr());
-        usage.assume_init().ru_utime
-    };
-    time.tv_sec * 1_000_000_000 + time.tv_usec * 1000
 }

@@ -14,6 +14,7 @@ use weft_runtime::{
 };
 
 use super::object::{self, FIELD_HOLDER, HOLDER, ID, NAME, THREAD, status};
+use crate::management;
 use crate::table::{Table, table};
 
 /// The OS thread's own stack, for Rust and C. Java frames are not on it.
@@ -84,6 +85,7 @@ fn enlist(thread: Ref, record: &'static Thread) {
 }
 
 fn delist(thread: Ref) {
+    management::stop_metering(ID.get(thread));
     let mut living = LIVING.lock();
     living.threads.remove(&ID.get(thread));
     living.non_daemons -= usize::from(!is_daemon(thread));
@@ -117,6 +119,7 @@ pub fn start_platform(cx: &mut Context, thread: Local) -> Result<()> {
             record.root.set_max_bytes(vm().stack_bytes(stack_size as usize));
         }
         let Ok(cx) = Context::attach(record) else { return };
+        management::start_metering(cx, ID.get(cx.thread_object()));
         let _ = report.send(());
         set_os_name(&name);
         scheduler().unbind_current_thread();
@@ -197,6 +200,7 @@ fn create_current(cx: &mut Context, group: Local, name: Option<&str>, daemon: bo
     cx.call::<()>(constructor, arguments![thread, group, name, 0i32, Local::NULL, 0i64])?;
     known_field!(bool, FIELD_HOLDER, "daemon").set(HOLDER.get(thread), daemon);
     enlist(thread.get(), cx.thread());
+    management::start_metering(cx, ID.get(thread));
     Ok(())
 }
 
