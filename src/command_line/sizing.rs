@@ -39,7 +39,8 @@ impl Sizing {
         let processors = limits.processors.map_or(host.processors, |limit| limit.min(host.processors));
         let memory_bytes = limits.memory_bytes.map_or(host.memory_bytes, |limit| limit.min(host.memory_bytes));
 
-        let share = |percentage: f64| (self.max_ram.unwrap_or(memory_bytes) as f64 * percentage / 100.0) as usize;
+        let ram = self.max_ram.unwrap_or(memory_bytes);
+        let share = |percentage: f64| (ram as f64 * percentage / 100.0) as usize;
         let heap_bytes = memory.max_heap_bytes.unwrap_or_else(|| {
             let bytes = match share(self.min_ram_percentage) {
                 small @ ..SMALL_HEAP_BYTES => small,
@@ -52,7 +53,7 @@ impl Sizing {
         memory.initial_heap_bytes = memory.initial_heap_bytes.or(initial_share);
         Allowance {
             processors: self.active_processor_count.unwrap_or(processors),
-            memory_bytes,
+            memory_bytes: ram,
             heap_bytes,
             heeds_control_groups: self.use_container_support,
             is_contained: (processors, memory_bytes) != (host.processors, host.memory_bytes),

@@ -20,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         outlasts_racing_writers,
         outlasts_a_kill_in_mid_write,
         outlasts_a_full_disk,
+        is_not_written_when_memory_is_short,
         outlasts_a_home_that_cannot_be_written,
         replaces_a_damaged_file,
         refuses_that_of_another_weft,
@@ -89,6 +90,11 @@ impl Home {
         bytes[start..][..old.len()].copy_from_slice(new.as_bytes());
         fs::write(self.path(class), bytes).unwrap();
     }
+}
+
+fn is_not_written_when_memory_is_short() {
+    let home = Home::new();
+    assert_eq!([home.run_with(&["-XX:MaxRAM=4m", "-Xmx32m", "Kennel"]), home.run(), home.run()], [COLD, COLD, WARM]);
 }
 
 fn set_mode(path: &Path, mode: u32) {
