@@ -11,7 +11,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::lane::LaneId;
-use crate::os::CpuClock;
+use crate::os::OsThread;
 use crate::tenure::Tenure;
 use crate::{Carrier, Remote, Scheduler, Time};
 
@@ -22,7 +22,7 @@ pub(crate) struct Post {
     pub(crate) overrun: AtomicU64,
     /// Whether the carrier sleeps in a pin, where a request to preempt is of no use.
     pub(crate) is_pinned: AtomicBool,
-    pub(crate) cpu_clock: CpuClock,
+    pub(crate) os_thread: OsThread,
     thread: Thread,
 }
 
@@ -35,7 +35,7 @@ impl Post {
             tenure: CachePadded::default(),
             overrun: AtomicU64::new(Self::NO_MOUNT),
             is_pinned: AtomicBool::new(false),
-            cpu_clock: CpuClock::of_current_thread(),
+            os_thread: OsThread::current(),
             thread: thread::current(),
         }
     }

@@ -57,21 +57,33 @@ pub(crate) fn allow_cores(cores: &[CoreId]) {
     }
 }
 
-/// The processor time that one thread has used.
-pub(crate) struct CpuClock(libc::clockid_t);
+/// A thread, as the kernel knows it.
+pub(crate) struct OsThread {
+    id: libc::pid_t,
+    clock: libc::clockid_t,
+}
 
-impl CpuClock {
-    pub(crate) fn of_current_thread() -> Self {
+impl OsThread {
+    pub(crate) fn current() -> Self {
         let mut clock = 0;
         // SAFETY: the thread is alive, and `clock` is valid for the write.
-        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
-        Self(clock)
+        unsafe {
+            libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock);
+            Self { id: libc::gettid(), clock }
+        }
     }
 
-    pub(crate) fn read(&self) -> Duration {
+    /// Whether it is on a processor or waits for one. False if `/proc` does not tell.
+    pub(crate) fn is_runnable(&self) -> bool {
+        let status = std::fs::read(format!("/proc/self/task/{}/stat", self.id)).unwrap_or_default();
+        // The state follows the thread's name, which is in brackets and may have any bytes.
+        status.rsplit(|&byte| byte == b')').next().is_some_and(|rest| rest.starts_with(b" R"))
+    }
+
+    pub(crate) fn cpu_used(&self) -> Duration {
         let mut used = Time::default().as_timespec();
         // SAFETY: `used` is valid for the write.
-        unsafe { libc::clock_gettime(self.0, &mut used) };
+        unsafe { libc::clock_gettime(self.clock, &mut used) };
         Duration::new(used.tv_sec as u64, used.tv_nsec as u32)
     }
 }
@@ -106,4 +118,28 @@ impl AsRawFd for Alarm {
 pub(crate) fn is_open(fd: RawFd) -> bool {
     // SAFETY: the call takes no pointer.
     unsafe { libc::fcntl(fd, libc::F_GETFD) != -1 }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_thread_is_runnable_until_it_blocks() {
+        let ((tell, told), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+        let sleeper = thread::Builder::new().name("a) R (b".into()).spawn(move || {
+            tell.send((OsThread::current().is_runnable(), OsThread::current())).unwrap();
+            released.recv().unwrap_err();
+        });
+        let (was_runnable, os_thread) = told.recv().unwrap();
+        assert!(was_runnable);
+        while os_thread.is_runnable() {
+            thread::yield_now();
+        }
+        drop(release);
+        sleeper.unwrap().join().unwrap();
+    }
 }

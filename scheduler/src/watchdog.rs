@@ -2,6 +2,8 @@
 //!
 //! For such a lane it fires timers and polls sockets, so that their tasks can run elsewhere. If the task overruns its
 //! time slice while others wait, it asks for a preemption. If the task cannot be preempted, it gives the lane to a spare.
+//!
+//! A carrier that waits for a processor is left alone. Its task has used no time, and a spare would only wait too.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -18,6 +20,8 @@ const SHORTEST_TICK: Duration = Duration::from_micros(50);
 const ALERT: Duration = Duration::from_millis(1);
 /// How long a task that does not count as stuck may overrun its slice before its carrier is relieved all the same.
 const GRACE: Duration = Duration::from_millis(20);
+/// A carrier that has been off the processor for this long counts as blocked, whatever the kernel says.
+const LONGEST_WAIT_FOR_PROCESSOR: Duration = Duration::from_millis(250);
 /// How often the carriers without a lane, and the lanes without a carrier, are seen to.
 const ROLL_CALL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -27,8 +31,10 @@ struct Watch {
     mounts: u64,
     /// When that count was first seen.
     since: Time,
-    /// Set if the carrier was stuck at the previous tick. One sighting alone may be of a short native call.
-    stuck: Option<Sighting>,
+    /// At the previous tick. One alone may be of a short native call.
+    sighting: Option<Sighting>,
+    /// How much of its slice the task has used.
+    used: Duration,
     /// When a preemption was first asked for.
     asked: Option<Time>,
 }
@@ -37,11 +43,12 @@ struct Watch {
 struct Sighting {
     at: Time,
     cpu_used: Duration,
+    is_stuck: bool,
 }
 
 impl Sighting {
     /// Whether the carrier spent nearly all the time between the two sightings off the processor.
-    fn is_blocked_until(self, later: Self) -> bool {
+    fn is_idle_until(self, later: Self) -> bool {
         later.cpu_used.saturating_sub(self.cpu_used) < (later.at - self.at) / 8
     }
 }
@@ -153,14 +160,14 @@ impl Watchdog {
 
 impl Watch {
     fn new(mounts: u64, since: Time) -> Self {
-        Self { mounts, since, stuck: None, asked: None }
+        Self { mounts, since, sighting: None, used: Duration::ZERO, asked: None }
     }
 
     /// Sees to a lane that has mounted nothing since the previous tick. Returns whether its carrier was relieved.
     fn look_after(&mut self, scheduler: &'static Scheduler, lane: &'static Lane, now: Time) -> bool {
         let roster = scheduler.crew.lock();
         if roster.holders[lane.id.index()].as_ref().is_some_and(|member| !member.post.tenure.is_out()) {
-            self.since = now;
+            *self = Self::new(self.mounts, now);
             return false;
         }
         drop(roster);
@@ -174,19 +181,29 @@ impl Watch {
             || (queues.has_work() || !lane.front.run_next.is_empty()) && !queues.idle.has_free_lane();
         let time_slice = scheduler.config.time_slice;
 
-        let sighting = member.remote.is_stuck().then(|| Sighting { at: now, cpu_used: member.post.cpu_clock.read() });
-        let must_go = match std::mem::replace(&mut self.stuck, sighting).zip(sighting) {
-            Some((before, after)) if before.is_blocked_until(after) => true,
+        let os_thread = &member.post.os_thread;
+        let after = Sighting { at: now, cpu_used: os_thread.cpu_used(), is_stuck: member.remote.is_stuck() };
+        let Some(before) = self.sighting.replace(after) else {
+            self.used = (now - self.since).min(time_slice.unwrap_or_default() / 2);
+            return false;
+        };
+        let is_idle = before.is_idle_until(after);
+        if is_idle && now - self.since < LONGEST_WAIT_FOR_PROCESSOR && os_thread.is_runnable() {
+            return false;
+        }
+        self.used += if is_idle { now - before.at } else { after.cpu_used.saturating_sub(before.cpu_used) };
+        let must_go = match before.is_stuck && after.is_stuck {
+            true if is_idle => true,
             // It computes in native code or in a pin, or makes one short call after another and will soon give way.
-            Some(_) => others_wait && (time_slice.is_none() || self.asked.is_some()),
-            None => others_wait && self.asked.is_some_and(|asked| now - asked >= GRACE),
+            true => others_wait && (time_slice.is_none() || self.asked.is_some()),
+            false => others_wait && self.asked.is_some_and(|asked| now - asked >= GRACE),
         };
         if must_go && member.post.tenure.seize() {
             *self = Self::new(self.mounts, now);
             scheduler.hand_off(roster, lane.id);
             return true;
         }
-        if others_wait && time_slice.is_some_and(|slice| now - self.since >= slice) {
+        if others_wait && time_slice.is_some_and(|slice| self.used >= slice) {
             self.asked.get_or_insert(now);
             member.preempt(self.mounts);
         }

@@ -40,6 +40,9 @@ pub struct Context {
     pub(crate) suspension: Suspension,
     pub(crate) os_thread: OsThread,
     pub(crate) pin_reason: PinReason,
+    /// Whether the thread has called a program's own native code since it was mounted. That may have left state in the
+    /// OS thread, such as `errno`, so the thread must not move to another until it blocks or yields.
+    pub has_native_state: bool,
     pub(crate) is_out_of_memory: bool,
     /// The thread that is owed the error for a [truncated](crate::memory::truncated) file.
     pub(crate) faulted: Option<&'static Thread>,
@@ -86,6 +89,7 @@ impl Context {
             suspension: Suspension::default(),
             os_thread: OsThread::new(),
             pin_reason: PinReason::Native,
+            has_native_state: false,
             is_out_of_memory: false,
             faulted: None,
             remembered: Vec::new(),

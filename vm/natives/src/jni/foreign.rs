@@ -14,6 +14,7 @@ pub(crate) fn call_foreign(cx: &mut Context) -> Step {
     }
     let method = cx.method_frame().method();
     let Ok(function) = binding::function_of(cx, method) else { return Step::Throw };
+    cx.has_native_state |= !method.class.is_from_jdk();
     handles::in_frame(cx, |cx| {
         let mut call = Call::default();
         call.push_integer(Env::of(cx).0.expose_provenance() as u64);

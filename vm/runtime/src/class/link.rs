@@ -26,7 +26,7 @@ impl Class {
     }
 
     /// The unnamed modules of the JDK's loaders hold what `-Xbootclasspath/a` adds.
-    fn is_from_jdk(&self) -> bool {
+    pub fn is_from_jdk(&self) -> bool {
         self.loader.is_trusted() && self.module.name.is_some()
     }
 

@@ -140,6 +140,7 @@ impl Runner for Mounter<'_> {
         let cx = &mut *self.cx;
         cx.mount(thread);
         cx.gate.set_pinned(false);
+        cx.has_native_state = false;
         self.mounts = self.mounts.wrapping_add(1);
         let step = if cx.stack().has_room(0) && !self.moves_stacks { Step::CONTINUE } else { prepare_stack(cx) };
         let outcome = drive(cx, step, |cx, stop| match stop {

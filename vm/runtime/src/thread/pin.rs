@@ -32,6 +32,10 @@ fn weigh_pins(cx: &mut Context) -> Option<Outcome> {
     let (outcome, awaits_class) = match cx.suspension {
         Suspension::Yield => (Outcome::Yielded, false),
         Suspension::Preempt if !is_preemption_due(cx) => return None,
+        Suspension::Preempt if cx.has_native_state => {
+            stay(cx, PinReason::Native);
+            return None;
+        }
         Suspension::Preempt => (Outcome::Preempted, false),
         Suspension::Wait(wait) => (Outcome::Waits(wait), wait.cause == Cause::Wait && thread.awaits_class.get()),
     };

@@ -30,6 +30,7 @@ pub(crate) fn downcall(cx: &mut Context, linker: &'static Method) -> Step {
     if !cx.host_stack_has_room() {
         return cx.throw_stack_overflow().into();
     }
+    cx.has_native_state = true;
     let slots = cx.arguments();
     let entry_point = slots[usize::from(linker.argument_slots) - 1].reference();
     let plan = known_field!(i64, "jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress").get(entry_point);
