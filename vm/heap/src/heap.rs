@@ -310,19 +310,17 @@ impl Heap {
         self.state.lock().traced_at = Instant::now();
     }
 
-    pub(crate) fn is_last_resort(&self) -> bool {
-        self.state.lock().effort == Effort::LastResort
+    pub(crate) fn is_at_limit(&self) -> bool {
+        let state = self.state.lock();
+        state.effort == Effort::LastResort || state.sizing.capacity() > self.max_bytes - self.max_bytes / 8
     }
 
     /// How large the heap may get while a full collection defragments it.
     pub(crate) fn defragmentation_limit(&self) -> usize {
         // The room is touched only for objects that do move.
-        let (is_last_resort, capacity) = (self.is_last_resort(), self.state.lock().sizing.capacity());
-        if is_last_resort {
-            capacity + self.state.lock().sizing.slack()
-        } else {
-            (capacity + capacity / 4).min(self.max_bytes)
-        }
+        let state = self.state.lock();
+        let (capacity, slack) = (state.sizing.capacity(), state.sizing.slack());
+        capacity + if state.effort == Effort::LastResort { slack } else { slack.min(capacity / 4) }
     }
 
     /// The last step of a collection.
@@ -351,8 +349,8 @@ impl Heap {
         if let Some(bytes) = state.sizing.trim_nursery() {
             self.spaces.trim_nursery(bytes);
         }
-        if collection == Collection::Full && self.spaces.finish_full_collection(state.sizing.should_trim_old()) {
-            state.sizing.note_old_trimmed();
+        if collection == Collection::Full {
+            self.spaces.finish_full_collection(state.sizing.trim_old());
         }
         let totals = match collection {
             Collection::Nursery => &mut state.nursery,

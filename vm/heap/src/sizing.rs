@@ -150,12 +150,12 @@ impl Sizing {
     }
 
     /// After a full collection: whether the heap has had far more memory than it will need before the next.
-    pub fn should_trim_old(&self) -> bool {
-        self.touched_old > 2 * self.capacity()
-    }
-
-    pub fn note_old_trimmed(&mut self) {
-        self.touched_old = self.old;
+    pub fn trim_old(&mut self) -> bool {
+        let has_shrunk = self.touched_old > 2 * self.capacity();
+        if has_shrunk {
+            self.touched_old = self.old;
+        }
+        has_shrunk
     }
 
     fn set_threshold(&mut self, wanted: usize) {

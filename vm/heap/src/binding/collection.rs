@@ -18,7 +18,7 @@ impl Collection<Weft> for Weft {
         let heap = Heap::get();
         heap.pause(heap.spaces.collection());
         if heap.spaces.collection() == crate::Collection::Full {
-            heap.spaces.plan_defragmentation(heap.is_last_resort(), heap.defragmentation_limit());
+            heap.spaces.plan_defragmentation(heap.is_at_limit(), heap.defragmentation_limit());
         }
     }
 

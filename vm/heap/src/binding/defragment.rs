@@ -1,55 +1,82 @@
 //! Chooses the blocks that a full collection empties.
 //!
 //! Immix would go by a block's free lines. But small objects that die evenly among survivors free no line, so this goes
-//! by the bytes that the last full collection found alive.
+//! by the bytes that may be alive: what the last full collection found, and what has been promoted since.
 
-use std::sync::atomic::Ordering::Relaxed;
+use super::BLOCK_SIZE;
 
-use mmtk::scheduler::{GCWork, GCWorker, WorkBucketStage};
-use mmtk::{MMTK, memory_manager};
-
-use super::footprint::mapped;
-use super::{BLOCK_SIZE, Spaces, Weft};
-use crate::Heap;
-
-/// A block that holds more is not worth moving.
+/// A block that holds more is worth moving only when room is short. Then it is the second.
+const SPARSE_BYTES: usize = BLOCK_SIZE / 2;
 const MOST_LIVE_BYTES: usize = BLOCK_SIZE / 8 * 7;
 
-impl Spaces {
-    /// As a full collection starts, while the marks of the last are still there: decides whether it defragments, which
-    /// takes MMTk's slower trace. The heap may grow to `limit` meanwhile.
-    pub(super) fn plan_defragmentation(&self, is_last_resort: bool, limit: usize) {
-        let is_wanted = is_last_resort || self.is_fragmented.load(Relaxed);
-        let sources =
-            if is_wanted { self.sparsest_blocks(limit.saturating_sub(self.used_bytes())) } else { Vec::new() };
-        self.is_defragmenting.store(!sources.is_empty(), Relaxed);
-        if !sources.is_empty() {
-            // This stage comes after MMTk has made its own choice, and before the trace.
-            memory_manager::add_work_packet(self.mmtk, WorkBucketStage::PinningRootsTrace, MarkSources(sources));
+/// For each block of the mature space, the bytes of the objects that one worker has marked or put there.
+#[derive(Default)]
+pub(super) struct Occupancy(Vec<u16>);
+
+impl Occupancy {
+    /// `offset` is from the start of the space.
+    #[inline(always)]
+    pub fn add(&mut self, offset: usize, bytes: usize) {
+        let block = offset / BLOCK_SIZE;
+        if block >= self.0.len() {
+            self.0.resize(block + 1, 0);
         }
+        self.0[block] += bytes as u16;
     }
 
-    /// The starts of as many blocks as can be emptied into `room` bytes.
-    fn sparsest_blocks(&self, room: usize) -> Vec<usize> {
-        let live_bytes = |start| self.marked.objects_in(start..start + BLOCK_SIZE).map(|object| object.size()).sum();
-        let blocks = mapped(&self.mature).step_by(BLOCK_SIZE).map(|start| (live_bytes(start), start));
-        let mut sparse: Vec<(usize, usize)> = blocks.filter(|(live, _)| (1..=MOST_LIVE_BYTES).contains(live)).collect();
+    pub fn merge(mut self, other: Self) -> Self {
+        other.0.into_iter().enumerate().for_each(|(block, bytes)| self.add(block * BLOCK_SIZE, bytes.into()));
+        self
+    }
+
+    pub fn total_bytes(&self) -> usize {
+        self.0.iter().map(|&bytes| usize::from(bytes)).sum()
+    }
+
+    /// As many of the sparsest blocks as are sure to fit into `room` bytes.
+    pub fn choose(&self, room: usize, is_short_of_room: bool) -> Evacuated {
+        let most = if is_short_of_room { MOST_LIVE_BYTES } else { SPARSE_BYTES };
+        let blocks = self.0.iter().map(|&bytes| usize::from(bytes)).zip(0..);
+        let mut sparse: Vec<(usize, usize)> = blocks.filter(|(bytes, _)| (1..=most).contains(bytes)).collect();
         sparse.sort_unstable();
         // Copies leave a little unused at the ends of their blocks.
-        let mut room = room - room / 8;
-        sparse
-            .into_iter()
-            .map_while(|(live, start)| room.checked_sub(live).map(|rest| room = rest).map(|()| start))
-            .collect()
+        let (mut room, mut chosen) = (room - room / 8, vec![false; self.0.len()]);
+        for (bytes, block) in sparse {
+            let Some(rest) = room.checked_sub(bytes) else { break };
+            (room, chosen[block]) = (rest, true);
+        }
+        Evacuated(chosen)
     }
 }
 
-struct MarkSources(Vec<usize>);
+/// The blocks whose objects all move.
+#[derive(Default)]
+pub(super) struct Evacuated(Vec<bool>);
 
-impl GCWork<Weft> for MarkSources {
-    fn do_work(&mut self, _: &mut GCWorker<Weft>, _: &'static MMTK<Weft>) {
-        let spaces = &Heap::get().spaces;
-        mapped(&spaces.mature).step_by(BLOCK_SIZE).for_each(|start| (spaces.set_evacuated)(start, false));
-        self.0.iter().for_each(|&start| (spaces.set_evacuated)(start, true));
+impl Evacuated {
+    /// `offset` is from the start of the mature space, and may lie outside it.
+    #[inline(always)]
+    pub fn contains(&self, offset: usize) -> bool {
+        self.0.get(offset / BLOCK_SIZE).is_some_and(|&is_chosen| is_chosen)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sparsest_blocks_go_first_while_there_is_room() {
+        let (mut one, mut other) = (Occupancy::default(), Occupancy::default());
+        for (block, kib) in [(0, 10), (1, 31), (3, 1), (4, 5)] {
+            one.add(block * BLOCK_SIZE, kib << 10);
+        }
+        other.add(8, 10 << 10);
+        let occupancy = one.merge(other);
+        let chosen = |room_kib: usize, is_short| {
+            let evacuated = occupancy.choose(room_kib << 10, is_short);
+            (0..8).filter(|block| evacuated.contains(block * BLOCK_SIZE + 64)).collect::<Vec<_>>()
+        };
+        assert_eq!([chosen(1000, true), chosen(1000, false), chosen(4, true)], [&[0, 3, 4][..], &[3, 4], &[3]]);
     }
 }

@@ -49,7 +49,7 @@ pub(super) unsafe fn use_small_pages_around(first: Ref) {
 }
 
 /// The run of chunks that the nursery or the mature space has mapped for objects. A free list may come before it.
-pub(super) fn mapped(space: &Range<usize>) -> Range<usize> {
+fn mapped(space: &Range<usize>) -> Range<usize> {
     // SAFETY: the address is only looked up.
     let is_mapped = |chunk| is_mapped_address(unsafe { Address::from_usize(chunk) });
     let mut chunks = space.clone().step_by(BYTES_IN_CHUNK);

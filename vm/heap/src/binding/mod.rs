@@ -2,10 +2,10 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `object_model` | where MMTk keeps its bits, and how it copies an object |
+//! | `object_model` | where MMTk keeps its bits |
 //! | `spaces` | memory from each space, and which objects survived |
 //! | `collection` | the steps of a pause, and the trigger |
-//! | `scanning` | chooses the trace, feeds MMTk's when it defragments, and settles weak pointers |
+//! | `scanning` | starts weft's trace, and settles weak pointers |
 //! | `defragment` | chooses the blocks that a full collection empties |
 //! | `footprint` | gives free memory back to the system |
 //! | `trace` | shares a trace among the workers |
@@ -26,6 +26,8 @@ use mmtk::vm::slot::{SimpleSlot, UnimplementedMemorySlice};
 
 use crate::{OBJECT_ALIGNMENT, Ref};
 pub(crate) use spaces::{Allocator, BLOCK_SIZE, Spaces};
+
+const NO_TRACE: &str = "MMTk is given no root, and so traces nothing";
 
 /// Implements all of MMTk's traits.
 #[derive(Default)]

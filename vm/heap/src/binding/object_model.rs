@@ -1,6 +1,4 @@
-//! Where MMTk keeps its bits, and how it copies an object.
-
-use std::ptr;
+//! Where MMTk keeps its bits.
 
 use mmtk::util::copy::{CopySemantics, GCWorkerCopyContext};
 use mmtk::util::{Address, ObjectReference, VMWorkerThread};
@@ -9,9 +7,8 @@ use mmtk::vm::{
     VMLocalLOSMarkNurserySpec, VMLocalMarkBitSpec,
 };
 
-use super::{Weft, from_mmtk};
-use crate::object::FORWARDING_BITS;
-use crate::{OBJECT_ALIGNMENT, SHAPE_OFFSET, Shape};
+use super::{NO_TRACE, Weft, from_mmtk};
+use crate::OBJECT_ALIGNMENT;
 
 impl ObjectModel<Weft> for Weft {
     const GLOBAL_LOG_BIT_SPEC: VMGlobalLogBitSpec = VMGlobalLogBitSpec::side_first();
@@ -24,39 +21,21 @@ impl ObjectModel<Weft> for Weft {
     const UNIFIED_OBJECT_REFERENCE_ADDRESS: bool = true;
     const OBJECT_REF_OFFSET_LOWER_BOUND: isize = 0;
 
-    #[inline]
-    fn copy(
-        from: ObjectReference,
-        semantics: CopySemantics,
-        context: &mut GCWorkerCopyContext<Weft>,
-    ) -> ObjectReference {
-        let size = Self::get_current_size(from);
-        let memory = context.alloc_copy(from, size, OBJECT_ALIGNMENT, 0, semantics);
-        let to = Self::get_reference_when_copied_to(from, memory);
-        // SAFETY: both are `size` bytes long, and the new memory is this worker's alone.
-        unsafe { ptr::copy_nonoverlapping::<u8>(from.to_raw_address().to_ptr(), memory.to_mut_ptr(), size) };
-        context.post_copy(to, size, semantics);
-        to
+    fn copy(_: ObjectReference, _: CopySemantics, _: &mut GCWorkerCopyContext<Weft>) -> ObjectReference {
+        unreachable!("{NO_TRACE}")
     }
 
     fn copy_to(_: ObjectReference, _: ObjectReference, _: Address) -> Address {
-        unreachable!("GenImmix does not slide objects")
+        unreachable!("{NO_TRACE}")
     }
 
-    #[inline]
-    fn get_reference_when_copied_to(_: ObjectReference, to: Address) -> ObjectReference {
-        ObjectReference::from_raw_address(to).expect("the old space has addresses to spare")
+    fn get_reference_when_copied_to(_: ObjectReference, _: Address) -> ObjectReference {
+        unreachable!("{NO_TRACE}")
     }
 
     #[inline]
     fn get_current_size(object: ObjectReference) -> usize {
-        let object = from_mmtk(object);
-        // SAFETY: MMTk asks before it forwards an object, when it has at most tagged the header.
-        let shape = unsafe {
-            let address = object.load::<u32>(SHAPE_OFFSET) & !(FORWARDING_BITS as u32);
-            &*ptr::with_exposed_provenance::<Shape>(address as usize)
-        };
-        object.size_as(shape)
+        from_mmtk(object).size()
     }
 
     fn get_size_when_copied(object: ObjectReference) -> usize {

@@ -1,32 +1,23 @@
-//! Chooses the trace, feeds MMTk's when it defragments, and settles weak pointers.
+//! Starts weft's trace in the place of MMTk's, and settles weak pointers.
 
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
 
 use mmtk::Mutator;
 use mmtk::scheduler::GCWorker;
-use mmtk::util::{Address, ObjectReference, VMWorkerThread};
+use mmtk::util::{ObjectReference, VMWorkerThread};
 use mmtk::vm::slot::SimpleSlot;
 use mmtk::vm::{ObjectTracerContext, RootsWorkFactory, Scanning, SlotVisitor};
 
 use super::trace::Gray;
-use super::{Weft, from_mmtk};
-use crate::scan::scan_object;
-use crate::{Collection, Heap, Ref, RootShare};
-
-const SLOTS_PER_PACKET: usize = 4096;
+use super::{NO_TRACE, Weft};
+use crate::{Collection, Heap};
 
 impl Scanning<Weft> for Weft {
-    #[inline]
-    fn scan_object<V: SlotVisitor<SimpleSlot>>(_: VMWorkerThread, object: ObjectReference, visitor: &mut V) {
-        scan_object(Collection::Full, from_mmtk(object), |slot| {
-            if let Some(slot) = occupied(slot) {
-                visitor.visit_slot(slot);
-            }
-        });
+    fn scan_object<V: SlotVisitor<SimpleSlot>>(_: VMWorkerThread, _: ObjectReference, _: &mut V) {
+        unreachable!("{NO_TRACE}")
     }
 
-    fn scan_vm_specific_roots(_: VMWorkerThread, mut factory: impl RootsWorkFactory<SimpleSlot>) {
+    fn scan_vm_specific_roots(_: VMWorkerThread, _: impl RootsWorkFactory<SimpleSlot>) {
         let heap = Heap::get();
         let spaces = &heap.spaces;
         let mut remembered = mem::take(&mut *heap.remembered.lock());
@@ -42,19 +33,7 @@ impl Scanning<Weft> for Weft {
             return spaces.trace.start(Gray { objects: remembered.objects, runs: remembered.elements });
         }
         // A full trace needs no remembered set, and sets the unlogged bit of all that it reaches.
-        if !spaces.is_defragmenting.load(Relaxed) {
-            return spaces.trace.start(Gray::default());
-        }
-        let mut slots = Vec::new();
-        heap.scan_roots(Collection::Full, RootShare { index: 0, count: 1 }, &mut |slot| {
-            slots.extend(occupied(slot));
-            if slots.len() == SLOTS_PER_PACKET {
-                factory.create_process_roots_work(mem::take(&mut slots));
-            }
-        });
-        if !slots.is_empty() {
-            factory.create_process_roots_work(slots);
-        }
+        spaces.trace.start(Gray::default());
     }
 
     fn process_weak_refs(_: &mut GCWorker<Weft>, _: impl ObjectTracerContext<Weft>) -> bool {
@@ -81,11 +60,4 @@ impl Scanning<Weft> for Weft {
     }
 
     fn prepare_for_roots_re_scanning() {}
-}
-
-#[inline(always)]
-fn occupied(slot: *mut Ref) -> Option<SimpleSlot> {
-    // SAFETY: a reported slot is valid until the trace ends.
-    let value = unsafe { slot.read_volatile() };
-    (!value.is_null()).then(|| SimpleSlot::from_address(Address::from_mut_ptr(slot)))
 }

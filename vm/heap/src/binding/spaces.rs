@@ -14,7 +14,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use mmtk::util::alloc::AllocationOptions;
 use mmtk::util::conversions::pages_to_bytes;
-use mmtk::util::linear_scan::Region;
 use mmtk::util::metadata::MetadataSpec;
 use mmtk::util::options::{GCTriggerSelector, NurserySize, PlanSelector};
 use mmtk::util::{Address, OpaquePointer, VMMutatorThread, VMThread};
@@ -55,12 +54,8 @@ pub(crate) struct Spaces {
     fixed: Range<usize>,
     /// A closure, since MMTk does not export the type of the space.
     mark_mature_lines: Box<dyn Fn(Ref) + Send + Sync>,
-    /// Says whether the mature block at an address is to be emptied. A closure for the same reason.
-    pub(super) set_evacuated: Box<dyn Fn(usize, bool) + Send + Sync>,
     /// The last full collection left a quarter of the mature space's blocks unused.
-    pub(super) is_fragmented: AtomicBool,
-    /// In a full collection: whether it empties any blocks.
-    pub(super) is_defragmenting: AtomicBool,
+    is_fragmented: AtomicBool,
     pub(super) trace: Trace,
     /// The only allocator that keeps memory between calls, and so the only one that MMTk resets.
     pub(super) fixed_allocator: Mutex<Allocator>,
@@ -77,7 +72,7 @@ impl Spaces {
             && options.gc_trigger.set(GCTriggerSelector::Delegated)
             // With no lower bound MMTk never starts a full collection on its own account.
             && options.nursery.set(NurserySize::Bounded { min: 0, max: usize::MAX })
-            // So that MMTk's trace moves objects whenever it is chosen.
+            // So that a full collection copies only into empty blocks.
             && options.immix_always_defrag.set(true)
             && options.transparent_hugepages.set(true)
             && options.no_finalizer.set(true)
@@ -116,11 +111,7 @@ impl Spaces {
             large_extent: Mutex::new(None),
             fixed: addresses("nonmoving"),
             mark_mature_lines: Box::new(|object| mature.mark_lines(to_mmtk(object))),
-            set_evacuated: Box::new(|start, is_evacuated| {
-                region_like(|| mature.get_reusable_block(false), start).set_as_defrag_source(is_evacuated);
-            }),
             is_fragmented: AtomicBool::new(false),
-            is_defragmenting: AtomicBool::new(false),
             trace: Trace::new(mmtk, workers),
             fixed_allocator: Mutex::new(Allocator::new(mmtk)),
         }
@@ -166,15 +157,21 @@ impl Spaces {
         }
     }
 
-    /// After the sweep of a full collection. Returns whether it gave free memory back, which it does if it `should_trim`
-    /// and MMTk's trace, which takes no census, has not just run.
-    pub fn finish_full_collection(&self, should_trim: bool) -> bool {
+    /// As a full collection starts: chooses the blocks that it empties. The heap may grow to `limit` meanwhile.
+    pub fn plan_defragmentation(&self, is_at_limit: bool, limit: usize) {
+        let room = limit.saturating_sub(self.used_bytes());
+        self.trace.plan_evacuation(room, is_at_limit || self.is_fragmented.load(Relaxed));
+    }
+
+    /// After the sweep of a full collection. With `should_trim`, it gives free memory back.
+    pub fn finish_full_collection(&self, should_trim: bool) {
         let plan = self.mmtk.get_plan().generational().expect("GenImmix is generational");
         let reserved = pages_to_bytes(plan.get_mature_reserved_pages());
-        let census = self.trace.take_census();
-        let is_fragmented = census.as_ref().is_some_and(|census| census.mature_bytes < reserved - reserved / 4);
-        self.is_fragmented.store(is_fragmented, Relaxed);
-        census.filter(|_| should_trim).map(|census| self.trim_old(census.large_objects)).is_some()
+        self.is_fragmented.store(self.trace.mature_bytes() < reserved - reserved / 4, Relaxed);
+        let large_objects = self.trace.take_large_objects();
+        if should_trim {
+            self.trim_old(large_objects);
+        }
     }
 
     pub fn used_bytes(&self) -> usize {
@@ -213,12 +210,6 @@ impl Spaces {
 
 fn downcast_like<T: Any>(_: &T, value: &'static dyn Any) -> Option<&'static T> {
     value.downcast_ref()
-}
-
-/// The region at `start`, of the type that the closure would give. The closure is not called.
-fn region_like<R: Region>(_: impl Fn() -> Option<R>, start: usize) -> R {
-    // SAFETY: the address only picks an entry of MMTk's tables.
-    R::from_aligned_address(unsafe { Address::from_usize(start) })
 }
 
 /// Takes zeroed memory from MMTk, and never collects: `Heap::reserve` has already decided that.

@@ -13,8 +13,9 @@ use mmtk::scheduler::{GCWork, GCWorker, WorkBucketStage};
 use mmtk::util::copy::GCWorkerCopyContext;
 use mmtk::util::{ObjectReference, VMThread, VMWorkerThread};
 use mmtk::{MMTK, ObjectQueue, memory_manager};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, RwLock};
 
+use super::defragment::{Evacuated, Occupancy};
 use super::tracer::Tracer;
 use super::{Weft, from_mmtk};
 use crate::object::REFERENCE_SIZE;
@@ -39,8 +40,9 @@ pub(super) struct Trace {
     /// The packets that are queued or running. It is written under the queue's lock.
     unfinished: AtomicUsize,
     helpers_started: Once,
-    /// `None` unless a full trace has run since this was taken.
-    census: Mutex<Option<Census>>,
+    evacuated: RwLock<Evacuated>,
+    /// Those that the latest full trace reached.
+    large_objects: Mutex<Vec<Ref>>,
 }
 
 #[derive(Default)]
@@ -55,15 +57,11 @@ enum Packet {
     Gray(Gray),
 }
 
-/// What a full trace found alive.
-#[derive(Default)]
-pub(super) struct Census {
-    pub mature_bytes: usize,
-    pub large_objects: Vec<Ref>,
+/// One worker's hold on the mature space.
+pub(super) struct Promoter {
+    pub allocator: GCWorkerCopyContext<Weft>,
+    pub occupancy: Occupancy,
 }
-
-/// Allocates in the mature space.
-struct Promoter(GCWorkerCopyContext<Weft>);
 
 // SAFETY: a copy context holds only addresses and references to shared spaces.
 unsafe impl Send for Promoter {}
@@ -73,7 +71,10 @@ impl Trace {
         let promoter = |_| {
             let thread = VMWorkerThread(VMThread::UNINITIALIZED);
             let config = mmtk.get_plan().create_copy_config();
-            Mutex::new(Promoter(GCWorkerCopyContext::new(thread, mmtk, config)))
+            Mutex::new(Promoter {
+                allocator: GCWorkerCopyContext::new(thread, mmtk, config),
+                occupancy: Occupancy::default(),
+            })
         };
         Trace {
             promoters: (0..workers).map(promoter).collect(),
@@ -81,7 +82,8 @@ impl Trace {
             queue_changed: Condvar::new(),
             unfinished: AtomicUsize::new(0),
             helpers_started: Once::new(),
-            census: Mutex::new(None),
+            evacuated: RwLock::default(),
+            large_objects: Mutex::default(),
         }
     }
 
@@ -99,12 +101,25 @@ impl Trace {
     /// Gives up the blocks being filled, which a full collection is about to sweep.
     pub fn release_blocks(&self) {
         for promoter in &self.promoters {
-            promoter.lock().0.release();
+            promoter.lock().allocator.release();
         }
     }
 
-    pub fn take_census(&self) -> Option<Census> {
-        self.census.lock().take()
+    /// As a full collection starts: chooses the blocks to empty into `room` bytes, and starts the count afresh.
+    pub fn plan_evacuation(&self, room: usize, is_short_of_room: bool) {
+        // No copy may land in a block that is being emptied.
+        self.release_blocks();
+        let counts = self.promoters.iter().map(|promoter| std::mem::take(&mut promoter.lock().occupancy));
+        *self.evacuated.write() = counts.fold(Occupancy::default(), Occupancy::merge).choose(room, is_short_of_room);
+    }
+
+    /// After a full trace: the bytes that are alive in the mature space.
+    pub fn mature_bytes(&self) -> usize {
+        self.promoters.iter().map(|promoter| promoter.lock().occupancy.total_bytes()).sum()
+    }
+
+    pub fn take_large_objects(&self) -> Vec<Ref> {
+        std::mem::take(&mut self.large_objects.lock())
     }
 
     fn workers(&self) -> usize {
@@ -135,8 +150,8 @@ impl Trace {
 
     fn run<const FULL: bool>(&'static self, packet: Packet, worker: usize, is_alone: bool, work_done: &mut usize) {
         let heap = Heap::get();
-        let promoter = &mut self.promoters[worker].lock().0;
-        let mut tracer = Tracer::<FULL>::new(&heap.spaces, promoter, is_alone);
+        let (promoter, evacuated) = (&mut *self.promoters[worker].lock(), self.evacuated.read());
+        let mut tracer = Tracer::<FULL>::new(&heap.spaces, promoter, &evacuated, is_alone);
         let mut count_work = |tracer: &mut Tracer<FULL>, amount| {
             *work_done += amount;
             if tracer.is_alone && *work_done >= WORK_DONE_ALONE && self.workers() > 1 {
@@ -152,7 +167,7 @@ impl Trace {
             }),
         }
         loop {
-            let scanned = tracer.scan_at_most(OBJECTS_BETWEEN_OFFERS);
+            let scanned = tracer.scan_about(OBJECTS_BETWEEN_OFFERS);
             count_work(&mut tracer, scanned);
             if scanned < OBJECTS_BETWEEN_OFFERS {
                 break;
@@ -163,10 +178,7 @@ impl Trace {
             }
         }
         if FULL {
-            let mut census = self.census.lock();
-            let census = census.get_or_insert_default();
-            census.mature_bytes += tracer.census.mature_bytes;
-            census.large_objects.append(&mut tracer.census.large_objects);
+            self.large_objects.lock().append(&mut tracer.large_objects);
         }
     }
 

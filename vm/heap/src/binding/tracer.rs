@@ -1,8 +1,8 @@
 //! One worker's part of a trace: it moves young objects to the mature space and, in a full
-//! collection, marks old ones where they are.
+//! collection, marks old ones where they are, unless their block is being emptied.
 //!
 //! MMTk's own trace goes breadth first through packets of slots, with several atomic updates for
-//! each object and a packet for each link of a list. It is used only to defragment. This one goes
+//! each object and a packet for each link of a list. This one goes
 //! depth first, so a parent and its children stay together, and one worker needs no atomic update
 //! at all. A nursery collection sets no mark bit or line mark, since a full one starts them afresh.
 
@@ -12,10 +12,11 @@ use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use mmtk::util::copy::{CopySemantics, GCWorkerCopyContext};
+use mmtk::util::copy::CopySemantics;
 
-use super::trace::{Census, Gray, RUN_BYTES};
-use super::{Spaces, Weft, to_mmtk};
+use super::defragment::Evacuated;
+use super::trace::{Gray, Promoter, RUN_BYTES};
+use super::{Spaces, to_mmtk};
 use crate::bits::ObjectBits;
 use crate::object::FORWARDING_BITS;
 use crate::scan::{element_addresses, scan_anchor, scan_elements, scan_object};
@@ -26,56 +27,65 @@ const BEING_FORWARDED: u64 = 0b10;
 const FORWARDED: u64 = 0b11;
 /// Immix frees memory in lines.
 const LINE_SIZE: usize = 256;
+/// A run of elements counts as one object's work for each this many bytes.
+const BYTES_LIKE_AN_OBJECT: usize = 64;
 
 pub(super) struct Tracer<'a, const FULL: bool> {
     spaces: &'a Spaces,
     nursery: Range<usize>,
+    mature: Range<usize>,
     large: Range<usize>,
     unlogged: ObjectBits,
     marked: ObjectBits,
     /// No other worker is tracing.
     pub is_alone: bool,
-    promoter: &'a mut GCWorkerCopyContext<Weft>,
+    promoter: &'a mut Promoter,
+    evacuated: &'a Evacuated,
     /// The line of the last object whose lines were marked.
     last_line: usize,
     pub gray: Gray,
-    pub census: Census,
+    pub large_objects: Vec<Ref>,
 }
 
 impl<'a, const FULL: bool> Tracer<'a, FULL> {
-    pub fn new(spaces: &'a Spaces, promoter: &'a mut GCWorkerCopyContext<Weft>, is_alone: bool) -> Self {
+    pub fn new(spaces: &'a Spaces, promoter: &'a mut Promoter, evacuated: &'a Evacuated, is_alone: bool) -> Self {
         Tracer {
             spaces,
             nursery: spaces.nursery.clone(),
+            mature: spaces.mature.clone(),
             large: spaces.large.clone(),
             unlogged: spaces.unlogged,
             marked: spaces.marked,
             is_alone,
             promoter,
+            evacuated,
             last_line: 0,
             gray: Gray::default(),
-            census: Census::default(),
+            large_objects: Vec::new(),
         }
     }
 
-    /// Returns how many objects and runs it scanned: fewer than `count` if nothing is left.
-    pub fn scan_at_most(&mut self, count: usize) -> usize {
-        for scanned in 0..count {
+    /// Returns how many objects' work it has done: less than `count` only if nothing is left.
+    pub fn scan_about(&mut self, count: usize) -> usize {
+        let mut work = 0;
+        while work < count {
             if let Some(object) = self.gray.objects.pop() {
                 self.scan(object);
             } else if let Some(run) = self.gray.runs.pop() {
+                work += run.len().min(RUN_BYTES) / BYTES_LIKE_AN_OBJECT;
                 self.scan_run(run);
             } else {
-                return scanned;
+                break;
             }
+            work += 1;
         }
-        count
+        work
     }
 
     #[inline(always)]
     fn scan(&mut self, object: Ref) {
         if FULL && self.large.contains(&object.address()) {
-            self.census.large_objects.push(object);
+            self.large_objects.push(object);
         } else if FULL {
             self.keep_lines(object);
         }
@@ -113,8 +123,8 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
             self.spaces.mark_lines(object);
             self.last_line = lines[0];
         }
-        if self.spaces.mature.contains(&start) {
-            self.census.mature_bytes += size;
+        if self.mature.contains(&start) {
+            self.promoter.occupancy.add(start - self.mature.start, size);
         }
     }
 
@@ -128,18 +138,20 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
             slot.store(self.forward(object).to_bits(), Release);
         } else if self.large.contains(&object.address()) {
             self.visit_large(object);
-        } else if FULL && !object.is_null() && self.mark(object) {
-            self.unlogged.set_with_neighbours(object);
-            self.gray.objects.push(object);
+        } else if FULL && !object.is_null() && !self.marked.get(object) {
+            if self.evacuated.contains(object.address().wrapping_sub(self.mature.start)) {
+                slot.store(self.forward(object).to_bits(), Release);
+            } else if self.mark(object) {
+                self.unlogged.set_with_neighbours(object);
+                self.gray.objects.push(object);
+            }
         }
     }
 
-    /// Whether this is the first time.
+    /// Marks an object that was seen unmarked. False if another worker has done so since.
     #[inline(always)]
     fn mark(&self, object: Ref) -> bool {
-        if self.marked.get(object) {
-            false
-        } else if self.is_alone {
+        if self.is_alone {
             self.marked.set_alone(object);
             true
         } else {
@@ -156,7 +168,7 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
 
     #[inline(always)]
     fn forward(&mut self, object: Ref) -> Ref {
-        // SAFETY: every object has a header, and in the nursery only this function touches it now.
+        // SAFETY: every object has a header, and where all objects move only this function touches it now.
         let header = unsafe { AtomicU64::from_ptr(object.field_address(0).cast()) };
         loop {
             let word = header.load(Acquire);
@@ -181,7 +193,7 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
         let shape = unsafe { &*ptr::with_exposed_provenance::<Shape>(header as u32 as usize) };
         let size = object.size_as(shape);
         let semantics = CopySemantics::PromoteToMature;
-        let memory = self.promoter.alloc_copy(to_mmtk(object), size, OBJECT_ALIGNMENT, 0, semantics);
+        let memory = self.promoter.allocator.alloc_copy(to_mmtk(object), size, OBJECT_ALIGNMENT, 0, semantics);
         let copy = Ref::from_bits(memory.as_usize() as u64);
         // SAFETY: both are `size` bytes long, and the new memory is this worker's alone.
         unsafe {
@@ -191,6 +203,8 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
         self.unlogged.set_with_neighbours(copy);
         if FULL {
             self.mark(copy);
+        } else {
+            self.promoter.occupancy.add(copy.address() - self.mature.start, size);
         }
         if FULL || shape.may_hold_references() {
             self.gray.objects.push(copy);
