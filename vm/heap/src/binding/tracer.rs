@@ -12,6 +12,7 @@ use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use branches::prefetch_read_data;
 use mmtk::util::copy::CopySemantics;
 
 use super::defragment::Evacuated;
@@ -29,6 +30,13 @@ const FORWARDED: u64 = 0b11;
 const LINE_SIZE: usize = 256;
 /// A run of elements counts as one object's work for each this many bytes.
 const BYTES_LIKE_AN_OBJECT: usize = 64;
+/// How many elements or runs before its turn the memory of one is fetched.
+const AHEAD: usize = 16;
+
+#[inline(always)]
+fn prefetch(address: usize) {
+    prefetch_read_data::<u8, 0>(ptr::without_provenance(address));
+}
 
 pub(super) struct Tracer<'a, const FULL: bool> {
     spaces: &'a Spaces,
@@ -72,6 +80,11 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
             if let Some(object) = self.gray.objects.pop() {
                 self.scan(object);
             } else if let Some(run) = self.gray.runs.pop() {
+                // Remembered elements are many short runs, each in a line of its own.
+                if let Some([after, .., next]) = self.gray.runs.last_chunk::<AHEAD>().map(|it| &it[..AHEAD / 2]) {
+                    prefetch(after.start);
+                    next.clone().take(1).for_each(|slot| self.prefetch_referent(slot));
+                }
                 work += run.len().min(RUN_BYTES) / BYTES_LIKE_AN_OBJECT;
                 self.scan_run(run);
             } else {
@@ -108,11 +121,27 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
             self.gray.runs.push(run.start + RUN_BYTES..run.end);
             run.end = run.start + RUN_BYTES;
         }
+        let end = run.end;
         scan_elements(
             run,
             #[inline(always)]
-            |slot| self.visit(slot),
+            |slot| {
+                let ahead = slot.wrapping_add(AHEAD).addr();
+                if ahead < end {
+                    self.prefetch_referent(ahead);
+                }
+                self.visit(slot);
+            },
         );
+    }
+
+    #[inline(always)]
+    fn prefetch_referent(&self, slot: usize) {
+        // SAFETY: the address is that of an element of a live array.
+        let address = unsafe { AtomicU64::from_ptr(ptr::with_exposed_provenance_mut(slot)) }.load(Relaxed) as usize;
+        if FULL || self.nursery.contains(&address) {
+            prefetch(address);
+        }
     }
 
     #[inline(always)]
@@ -142,6 +171,7 @@ impl<'a, const FULL: bool> Tracer<'a, FULL> {
             if self.evacuated.contains(object.address().wrapping_sub(self.mature.start)) {
                 slot.store(self.forward(object).to_bits(), Release);
             } else if self.mark(object) {
+                prefetch(object.address());
                 self.unlogged.set_with_neighbours(object);
                 self.gray.objects.push(object);
             }
