@@ -10,8 +10,8 @@ use weft_runtime::metrics::{Cause, Time};
 use weft_runtime::scheduler::{Interest, Readiness};
 use weft_runtime::thread::{Suspension, scheduler};
 use weft_runtime::{
-    Context, Exception, Local, Ref, Result, Slot, Step, Thrown, frameless, known_class, known_field, leaf, native,
-    object, vm,
+    Context, Exception, Local, Ref, Result, Slot, Step, Thrown, class_of, frameless, known_class, known_field, leaf,
+    native, object, vm,
 };
 
 use super::waits::deadline_after;
@@ -27,6 +27,10 @@ pub const TABLE: Table = table! {
     "sun/nio/ch/NioSocketImpl" {
         "tryRead" => frameless!(|_, socket| is_non_blocking(socket.reference()), try_read),
         "tryWrite" => frameless!(|_, socket| is_non_blocking(socket.reference()), try_write),
+    }
+    "sun/nio/ch/IOUtil" {
+        "read" "(Ljava/io/FileDescriptor;Ljava/nio/ByteBuffer;JLsun/nio/ch/NativeDispatcher;)I" => native!(transfer::<false>),
+        "write" "(Ljava/io/FileDescriptor;Ljava/nio/ByteBuffer;JLsun/nio/ch/NativeDispatcher;)I" => native!(transfer::<true>),
     }
     "sun/nio/ch/Util" {
         "isBufferTooLarge" "(I)Z" => leaf!(is_uncached),
@@ -112,13 +116,60 @@ fn try_read(cx: &mut Context, socket: Ref, descriptor: Ref, mut array: Ref, offs
     if (1..length).contains(&count) {
         scheduler().note_drained(fd, Interest::Read);
     }
-    let status = match count {
-        0 => END_OF_STREAM,
-        1.. => count,
+    status_of_read(cx, count).map(|status| Step::Return(Slot::of(status)))
+}
+
+fn status_of_read(cx: &mut Context, count: i32) -> Result<i32> {
+    match count {
+        0 => Ok(END_OF_STREAM),
+        1.. => Ok(count),
         _ => match io::Error::last_os_error() {
-            error if error.kind() == io::ErrorKind::ConnectionReset => return Err(throw_reset(cx)),
-            error => status_of(cx, &error)?,
+            error if error.kind() == io::ErrorKind::ConnectionReset => Err(throw_reset(cx)),
+            error => status_of(cx, &error),
         },
+    }
+}
+
+/// A virtual thread's `SocketChannel` never blocks, so it needs no copy of a heap buffer.
+fn transfer<const WRITES: bool>(
+    cx: &mut Context,
+    descriptor: Ref,
+    buffer: Ref,
+    _: i64,
+    dispatcher: Ref,
+) -> Result<Step> {
+    const BUFFER: &str = "java/nio/Buffer";
+    let is_plain = |buffer| known_class!("java/nio/HeapByteBuffer").loaded() == Some(class_of(buffer));
+    if cx.carrier().is_none()
+        || !is_plain(buffer)
+        || !known_class!("sun/nio/ch/SocketDispatcher").is_instance(dispatcher)
+    {
+        return Ok(cx.run_original());
+    }
+    let (position, limit) = (known_field!(i32, BUFFER, "position"), known_field!(i32, BUFFER, "limit").get(buffer));
+    let (start, offset) = (position.get(buffer), known_field!(i32, "java/nio/ByteBuffer", "offset").get(buffer));
+    let mut array = known_field!(Ref, "java/nio/ByteBuffer", "hb").get(buffer);
+    let remaining = offset.wrapping_add(start) as usize..offset.wrapping_add(limit) as usize;
+    let Some(bytes) = object::bytes_mut(&mut array).get_mut(remaining).filter(|bytes| !bytes.is_empty()) else {
+        return Ok(Step::Return(Slot::of(0)));
+    };
+    let (fd, address) = (number_of(descriptor), bytes.as_mut_ptr().cast());
+    // SAFETY: the bytes are valid for their length.
+    let count = unsafe {
+        match WRITES {
+            true => libc::send(fd, address, bytes.len(), libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL),
+            false => libc::recv(fd, address, bytes.len(), libc::MSG_DONTWAIT),
+        }
+    } as i32;
+    let status = match count {
+        1.. => {
+            position.set(buffer, start + count);
+            count
+        }
+        // A pipe has the same dispatcher.
+        -1 if io::Error::last_os_error().raw_os_error() == Some(libc::ENOTSOCK) => return Ok(cx.run_original()),
+        _ if WRITES => status_of(cx, &io::Error::last_os_error())?,
+        _ => status_of_read(cx, count)?,
     };
     Ok(Step::Return(Slot::of(status)))
 }
