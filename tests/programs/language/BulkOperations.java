@@ -1,9 +1,11 @@
-// Searching, comparing, sorting, hashing and coding strings and arrays of every short length and alignment, and Math's edge cases.
+// Searching, comparing, sorting, hashing, copying and coding strings and arrays of every short length and alignment, and Math's edge cases.
 import static java.nio.charset.StandardCharsets.*;
 
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
 import java.util.Arrays;
+import java.util.Base64;
+import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
@@ -73,12 +75,70 @@ public class BulkOperations {
         note("sort", Arrays.hashCode(ints) ^ Arrays.hashCode(longs) ^ Arrays.hashCode(doubles));
     }
 
+    static void noteOutcome(String operation, java.util.function.Supplier<byte[]> attempt) {
+        try {
+            note(operation, Arrays.hashCode(attempt.get()));
+        } catch (RuntimeException e) {
+            note(operation, e.toString().hashCode());
+        }
+    }
+
+    static void base64(Random random, int length) {
+        byte[] plain = new byte[3 * length + length % 3];
+        random.nextBytes(plain);
+        var decoders = List.of(Base64.getDecoder(), Base64.getUrlDecoder(), Base64.getMimeDecoder());
+        for (var encoder : List.of(Base64.getEncoder(), Base64.getUrlEncoder().withoutPadding(), Base64.getMimeEncoder())) {
+            byte[] text = encoder.encode(plain), damaged = text.clone(), inPlace = text.clone();
+            note("base64 encode", Arrays.hashCode(text));
+            if (length > 0) damaged[random.nextInt(text.length)] = (byte) "=@[`{:\n\u00e1".charAt(length % 8);
+            for (var decoder : decoders) {
+                noteOutcome("base64 decode", () -> decoder.decode(text));
+                noteOutcome("base64 damaged", () -> decoder.decode(damaged));
+            }
+            noteOutcome("base64 in place", () -> Arrays.copyOf(inPlace, decoders.get(2).decode(inPlace, inPlace)));
+        }
+    }
+
+    /** Each copy and fill lies between a read and a write of the same elements, which must see it. */
+    static void moves(Random random, int length) {
+        byte[] bytes = new byte[160];
+        char[] chars = new char[160];
+        long[] longs = new long[160];
+        random.nextBytes(bytes);
+        for (int i = 0; i < 160; i++) longs[i] = -(chars[i] = (char) random.nextInt());
+        ByteBuffer view = ByteBuffer.wrap(bytes);
+        for (int round = 0; round < 40; round++) {
+            int from = random.nextInt(40), to = random.nextInt(40);
+            long seen = bytes[to] + chars[to] + longs[to];
+            System.arraycopy(bytes, from, bytes, to, length);
+            System.arraycopy(chars, from, chars, to, length);
+            System.arraycopy(longs, from, longs, to, 3);
+            seen = 31 * seen + bytes[to] + chars[to] + longs[to];
+            view.putInt(to, random.nextInt());
+            System.arraycopy(bytes, to, bytes, to + 2, 7);
+            note("moves", 31 * seen + bytes[to] + bytes[to + 8]);
+        }
+        int start = random.nextInt(length + 1);
+        Arrays.fill(chars, start, length, (char) -length);
+        Arrays.fill(longs, start, length, Long.MIN_VALUE + length);
+        note("fill", Arrays.hashCode(bytes) + Arrays.hashCode(chars) + Arrays.hashCode(longs));
+        noteOutcome("fill range", () -> {
+            Arrays.fill(bytes, random.nextInt(200) - 20, random.nextInt(200) - 20, (byte) -length);
+            return bytes;
+        });
+        boolean[] flags = new boolean[length];
+        Arrays.fill(flags, true);
+        note("fill whole", Arrays.hashCode(flags));
+    }
+
     public static void main(String[] args) {
         var random = new Random(7);
         for (int length = 0; length < 70; length++) {
             for (char odd : "c\u007f\u0080\u00ff\u0100\uffff".toCharArray()) strings(random, length, odd);
             arrays(random, length);
             sorts(random, length);
+            base64(random, length);
+            moves(random, length);
         }
         sorts(random, 40_000);
         digests.forEach((operation, digest) -> System.out.println(operation + " " + digest));

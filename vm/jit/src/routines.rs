@@ -79,19 +79,19 @@ pub extern "C" fn try_copy_elements(cx: &Context, from: Ref, to: Ref, starts: i6
 }
 
 /// # Safety
-/// Each array holds primitives, and has `count` bytes of them at its offset.
-pub unsafe extern "C" fn move_bytes(from: Ref, from_offset: usize, to: Ref, to_offset: usize, count: usize) {
+/// Each address is that of `count` bytes in an array of primitives.
+pub unsafe extern "C" fn move_bytes(from: *const u8, to: *mut u8, count: usize) {
     // SAFETY: the caller vouches for both runs.
-    unsafe { from.field_address(from_offset).copy_to(to.field_address(to_offset), count) }
+    unsafe { from.copy_to(to, count) }
 }
 
 /// For elements of more than one byte.
 ///
 /// # Safety
 /// As for [`move_bytes`].
-pub unsafe extern "C" fn move_whole(from: Ref, from_offset: usize, to: Ref, to_offset: usize, count: usize) {
+pub unsafe extern "C" fn move_whole(from: *const u8, to: *mut u8, count: usize) {
     // SAFETY: the caller vouches for both runs.
-    unsafe { weft_runtime::memory::blocks::copy(from.field_address(from_offset), to.field_address(to_offset), count) }
+    unsafe { weft_runtime::memory::blocks::copy(from, to, count) }
 }
 
 /// Gives null if `Object.clone` must throw or collect.

@@ -179,6 +179,7 @@ impl Lowering<'_> {
             &Op::Dispatch(method) => self.lower_dispatch(method, node.inputs[0]),
             &Op::Load(access) => self.lower_load(access, &node.inputs),
             &Op::Store(access) => return self.lower_store(access, &node.inputs),
+            &Op::Copy(size_log2) => return self.lower_copy(size_log2, node),
             &Op::Atomic(access, atomic) => self.lower_atomic(access, atomic, &node.inputs),
             &Op::Fence(order) => return self.lower_fence(order),
             Op::Publish | Op::KeepAlive | Op::LoopEntry(_) | Op::Catch => return,

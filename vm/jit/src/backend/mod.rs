@@ -4,16 +4,18 @@
 //! |---|---|
 //! | `lower` | the walk over a graph, and its control flow |
 //! | `roots`, `values` | where each value is, above all each reference at a safepoint |
-//! | `arithmetic`, `objects`, `types`, `calls` | each kind of node |
+//! | `arithmetic`, `objects`, `monitors`, `copies`, `types`, `calls` | each kind of node |
 //! | `ordering` | fences, and where a new object needs one |
 //! | `exits` | the ways out to the interpreter |
 //! | `entry_check` | the instructions before Cranelift's prologue |
 
 mod arithmetic;
 mod calls;
+mod copies;
 mod entry_check;
 mod exits;
 mod lower;
+mod monitors;
 mod objects;
 mod ordering;
 mod roots;

@@ -1,4 +1,4 @@
-//! Memory, allocation and monitors: the fast paths of the runtime's routines.
+//! Memory and allocation: the fast paths of the runtime's routines.
 
 use std::mem::offset_of;
 
@@ -15,12 +15,12 @@ use weft_runtime::{Class, Context, vm};
 use super::lower::Lowering;
 use super::values::{MEMORY, type_of};
 use crate::arch::IS_STRONGLY_ORDERED;
-use crate::graph::{Access, Atomic, Node, Op, Order, Place, Position, Trap, Value};
+use crate::graph::{Access, Atomic, Node, Op, Order, Place, Trap, Value};
 use crate::routines;
 use crate::world::ClassId;
 
 /// `Unsafe` reads and writes at any alignment.
-const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
+pub const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 const MUTATOR: usize = offset_of!(Context, mutator);
 
 impl Lowering<'_> {
@@ -46,7 +46,7 @@ impl Lowering<'_> {
         let object = self.get(inputs[0]);
         let (distance, offset) = match access.place {
             Place::Field { offset, .. } => return (object, offset as i32),
-            Place::Raw => (self.get(inputs[1]), 0),
+            Place::Raw | Place::Bytes => (self.get(inputs[1]), 0),
             Place::Element => {
                 let index = self.get(inputs[1]);
                 let index = self.builder.ins().uextend(I64, index);
@@ -191,41 +191,5 @@ impl Lowering<'_> {
         self.enter(done);
         self.define(value, object);
         self.path.fresh = Some(value);
-    }
-
-    pub fn lower_monitor_enter(&mut self, node: Value, position: &Position) {
-        let (object, done) = self.swap_lock_word(node, 1);
-        let has_entered = self.ask(routines::try_enter_monitor, object, object);
-        self.leave_if(has_entered, true, done);
-        self.call_routine(node, position, routines::enter_monitor, &[object]);
-        self.builder.ins().jump(done, &[]);
-        self.enter(done);
-    }
-
-    pub fn lower_monitor_exit(&mut self, node: Value, trap: &Trap) {
-        let (object, done) = self.swap_lock_word(node, -1);
-        let was_owner = self.ask(routines::try_exit_monitor, object, object);
-        let failure = self.failure(node, trap);
-        self.builder.ins().brif(was_owner, done, &[], failure, &[]);
-        self.enter(done);
-    }
-
-    /// Locks a neutral object or unlocks one that is locked once, and goes on in the slow path. Gives the object, and
-    /// the block in which the paths meet.
-    fn swap_lock_word(&mut self, node: Value, entries: i64) -> (ir::Value, ir::Block) {
-        let (object, context) = (self.get(self.graph[node].inputs[0]), self.context());
-        let (neutral, locked) = (self.int(0), self.load(I32, context, Context::THIN_LOCK_OFFSET));
-        let (expected, new) = if entries > 0 { (neutral, locked) } else { (locked, neutral) };
-        let word = self.address_of((object, LOCK_WORD_OFFSET as i32));
-        let seen = self.builder.ins().atomic_cas(MEMORY, word, expected, new);
-        let has_swapped = self.builder.ins().icmp(IntCC::Equal, seen, expected);
-        let (slow, done) = (self.cold_block(), self.inner_block());
-        self.leave_if(has_swapped, false, slow);
-        let held = self.load(I32, context, offset_of!(Context, monitors_held));
-        let held = self.builder.ins().iadd_imm_s(held, entries);
-        self.store(held, context, offset_of!(Context, monitors_held));
-        self.builder.ins().jump(done, &[]);
-        self.enter(slow);
-        (object, done)
     }
 }

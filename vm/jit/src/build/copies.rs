@@ -4,13 +4,13 @@ use weft_classfile::Kind;
 use weft_heap::ARRAY_ELEMENTS_OFFSET;
 
 use super::Parser;
-use crate::graph::{Binary, Facts, Leaf, Op, Reason, Test, Unary, Value};
+use crate::graph::{Binary, Facts, Op, Reason, Test, Unary, Value};
 use crate::world::{ClassId, MethodId};
 use crate::{Refusal, routines};
 
 impl Parser<'_> {
     /// The class of a value that is known to be an array of primitives, or null.
-    fn primitive_array_class(&self, array: Value) -> Option<ClassId> {
+    pub(super) fn primitive_array_class(&self, array: Value) -> Option<ClassId> {
         self.shared.emitter.facts(array).class.filter(|class| class.component().is_some_and(|it| it.is_primitive()))
     }
 
@@ -73,9 +73,7 @@ impl Parser<'_> {
                     (emitter.binary(Binary::Shl, elements, shift), emitter.constant(Kind::Long, header as i64));
                 emitter.binary(Binary::Add, bytes, header)
             });
-        let routine = if class.shape.element_size_log2() == 0 { routines::move_bytes } else { routines::move_whole };
-        let leaf = Leaf { function: routine as *const (), takes_context: false, is_pure: false };
-        emitter.emit(Op::Leaf(leaf), Kind::Void, &[runs[0].0, from, runs[1].0, to, bytes])
+        emitter.emit(Op::Copy(class.shape.element_size_log2()), Kind::Void, &[runs[0].0, from, runs[1].0, to, bytes])
     }
 
     pub(super) fn new_array_of_any(&mut self, method: MethodId, arguments: &[Value]) -> Result<Value, Refusal> {

@@ -157,7 +157,7 @@ impl Parser<'_> {
 
     /// `(bytes, index)` or `(bytes, index, value)`. The JDK has checked the index.
     fn access_char(&mut self, arguments: &[Value]) -> Value {
-        let (emitter, access) = (self.emitter(), Access { kind: Kind::Char, place: Place::Raw, order: Order::Plain });
+        let (emitter, access) = (self.emitter(), Access { kind: Kind::Char, place: Place::Bytes, order: Order::Plain });
         let index = emitter.unary(Unary::Convert, Kind::Long, arguments[1]);
         let (distance, first) =
             (emitter.binary(Binary::Add, index, index), emitter.constant(Kind::Long, ARRAY_ELEMENTS_OFFSET as i64));
@@ -304,7 +304,9 @@ impl Parser<'_> {
             "Volatile" | "Plain" => Order::Volatile,
             _ => return None,
         };
-        let access = Access { kind, place: Place::Raw, order };
+        let is_null = self.shared.emitter.graph.bits(arguments[0]).is_some();
+        let has_no_fields = is_null || self.primitive_array_class(arguments[0]).is_some();
+        let access = Access { kind, place: if has_no_fields { Place::Bytes } else { Place::Raw }, order };
         let is_word = matches!(kind, Kind::Int | Kind::Long | Kind::Reference);
         let atomic = |atomic| Op::Atomic(Access { order: Order::Volatile, ..access }, atomic);
         let emitter = self.emitter();

@@ -22,8 +22,12 @@ impl Region {
         match access.place {
             Place::Field { offset, .. } => Some(Self { kind: access.kind, offset: Some(offset) }),
             Place::Element => Some(Self { kind: access.kind, offset: None }),
-            Place::Raw => None,
+            Place::Raw | Place::Bytes => None,
         }
+    }
+
+    fn is_primitive_elements(self) -> bool {
+        self.offset.is_none() && self.kind != Kind::Reference
     }
 }
 
@@ -44,7 +48,11 @@ impl Memory {
     }
 
     pub fn forget(&mut self, writes: &Writes) {
-        self.0.retain(|entry| !writes.everything && !writes.regions.contains(&entry.region));
+        self.0.retain(|entry| !writes.includes(entry.region));
+    }
+
+    pub fn forget_primitive_elements(&mut self) {
+        self.0.retain(|entry| !entry.region.is_primitive_elements());
     }
 
     pub fn intersect(&mut self, other: &Self) {
@@ -63,26 +71,32 @@ impl Memory {
 #[derive(Default)]
 pub struct Writes {
     everything: bool,
+    primitive_elements: bool,
     regions: Vec<Region>,
 }
 
 impl Writes {
-    pub const EVERYTHING: Self = Self { everything: true, regions: Vec::new() };
+    pub const EVERYTHING: Self = Self { everything: true, primitive_elements: true, regions: Vec::new() };
 
     pub fn of<'a>(ops: impl Iterator<Item = &'a Op>) -> Self {
-        let mut regions = Vec::new();
+        let (mut regions, mut primitive_elements) = (Vec::new(), false);
         for op in ops {
             match *op {
                 _ if op.clobbers_memory() || regions.len() > 2 * CAPACITY => return Self::EVERYTHING,
+                _ if op.clobbers_primitive_elements() => primitive_elements = true,
                 Op::Store(access) => regions.extend(Region::of(access).filter(|region| !regions.contains(region))),
                 _ => {}
             }
         }
-        Self { everything: false, regions }
+        Self { everything: false, primitive_elements, regions }
     }
 
     pub fn may_change(&self, access: Access) -> bool {
-        self.everything || Region::of(access).is_none_or(|region| self.regions.contains(&region))
+        Region::of(access).is_none_or(|region| self.includes(region))
+    }
+
+    fn includes(&self, region: Region) -> bool {
+        self.everything || (self.primitive_elements && region.is_primitive_elements()) || self.regions.contains(&region)
     }
 }
 
@@ -164,7 +178,7 @@ impl Emitter {
                     u32::try_from(self.graph.bits(place[1])?).ok().filter(|&index| index < object.array_length())?;
                 (ARRAY_ELEMENTS_OFFSET + ((index as usize) << access.kind.size_log2()), Constancy::Stable(dimensions))
             }
-            Place::Raw => return None,
+            Place::Raw | Place::Bytes => return None,
         };
         if constancy == Constancy::Mutable {
             return None;

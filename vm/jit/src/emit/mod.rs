@@ -158,6 +158,8 @@ impl Emitter {
         let Some(path) = &mut self.path else { return self.constant(kind, 0) };
         if op.clobbers_memory() {
             path.memory.clobber();
+        } else if op.clobbers_primitive_elements() {
+            path.memory.forget_primitive_elements();
         }
         // Stores into an object that is younger than the checkpoint are forgotten with it.
         let is_private =

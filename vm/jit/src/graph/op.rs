@@ -54,6 +54,8 @@ pub enum Op {
     Load(Access),
     /// `(place..., value)`.
     Store(Access),
+    /// `(from, offset, to, offset, bytes)`: moves primitives of this logarithm of size, within bounds.
+    Copy(u8),
     /// `(place..., operands...)`. Gives the old value.
     Atomic(Access, Atomic),
     Fence(Order),
@@ -131,7 +133,7 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         use Op::*;
         match self {
-            Store(_) | Atomic(..) | MonitorEnter(_) | MonitorExit(_) | Call(_) | LeafMethod(_) => true,
+            Store(_) | Copy(_) | Atomic(..) | MonitorEnter(_) | MonitorExit(_) | Call(_) | LeafMethod(_) => true,
             Leaf(leaf) => !leaf.is_pure,
             _ => false,
         }
@@ -144,9 +146,14 @@ impl Op {
             Load(access) => access.order != Order::Plain,
             Store(access) => access.order != Order::Plain || access.place == Place::Raw,
             Fence(_) => true,
-            MonitorExit(_) => false,
+            MonitorExit(_) | Copy(_) => false,
             _ => self.has_effect(),
         }
+    }
+
+    /// Any element of any array of primitives may read differently afterwards.
+    pub fn clobbers_primitive_elements(&self) -> bool {
+        matches!(self, Op::Copy(_) | Op::Store(Access { place: Place::Bytes, .. }))
     }
 
     /// The thread may stop here, and objects and its stack may move.
@@ -238,6 +245,8 @@ pub enum Place {
     Element,
     /// `(object or null, offset)`, as `Unsafe` names a place.
     Raw,
+    /// The same, where the object is known to be null or an array of primitives.
+    Bytes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

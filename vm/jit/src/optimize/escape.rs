@@ -96,6 +96,6 @@ fn field_of(graph: &Graph, node: &Node) -> Option<(u32, Kind)> {
             let index = graph.bits(node.inputs[1]).filter(|index| (0..LONGEST_ARRAY).contains(index))?;
             Some((ARRAY_ELEMENTS_OFFSET as u32 + ((index as u32) << access.kind.size_log2()), access.kind))
         }
-        Place::Raw => None,
+        Place::Raw | Place::Bytes => None,
     }
 }

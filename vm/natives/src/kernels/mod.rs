@@ -3,6 +3,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `text` | searching, comparing, hashing and recoding strings and arrays |
+//! | `base64` | encoding and decoding it |
+//! | `filling` | filling arrays of integers |
 //! | `sorting` | sorting arrays of numbers |
 //! | `digests` | checksums and message digests |
 //! | `aes` | AES and its modes, and GCM's hash |
@@ -13,9 +15,11 @@
 //! run past those checks, and then only the part of it that lies in the array is used.
 
 mod aes;
+mod base64;
 mod big_integers;
 mod chacha;
 mod digests;
+mod filling;
 mod sorting;
 mod text;
 
@@ -23,8 +27,16 @@ use std::ops::Range;
 
 use crate::table::Table;
 
-pub(crate) const TABLES: &[Table] =
-    &[aes::TABLE, big_integers::TABLE, chacha::TABLE, digests::TABLE, sorting::TABLE, text::TABLE];
+pub(crate) const TABLES: &[Table] = &[
+    aes::TABLE,
+    base64::TABLE,
+    big_integers::TABLE,
+    chacha::TABLE,
+    digests::TABLE,
+    filling::TABLE,
+    sorting::TABLE,
+    text::TABLE,
+];
 
 fn clamp(length: usize, start: i32, count: i32) -> Range<usize> {
     let start = (start as u32 as usize).min(length);

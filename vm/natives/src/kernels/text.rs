@@ -78,7 +78,8 @@ fn prefix_up_to<T: Copy + Default + Ord + BitOr<Output = T>>(values: &[T], highe
 }
 
 fn count_ascii(_: &mut Context, array: Ref, start: i32, count: i32) -> i32 {
-    prefix_up_to(run(bytes(&array), start, count), 0x7f) as i32
+    let text = run(bytes(&array), start, count);
+    (if text.is_ascii() { text.len() } else { prefix_up_to(text, 0x7f) }) as i32
 }
 
 /// Copies `char`s to bytes up to the first one above `HIGHEST`, and returns how many it copied.

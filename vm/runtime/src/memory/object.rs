@@ -159,12 +159,24 @@ fn try_copy_checked(
     let Some(target) = class_of(to).component().filter(|_| holds_references(from) && holds_references(to)) else {
         return false;
     };
+    let slots = |start: usize| (0..count).map(move |it| ARRAY_ELEMENTS_OFFSET + (start + it) * size_of::<Ref>());
+    let mut latest = target;
     // Each element is read once, since another thread may swap it after its check.
-    (0..count).all(|index| {
-        let value = element(from, from_start + index);
-        let fits = value.is_null() || class_of(value).is_subtype_of(target);
-        fits.then(|| set_element(cx, to, to_start + index, value)).is_some()
-    })
+    let is_done = slots(from_start).zip(slots(to_start)).all(|(source, destination)| {
+        // SAFETY: both runs are within bounds, and the barrier follows.
+        let value: Ref = unsafe { from.load(source) };
+        if !value.is_null() && class_of(value) != latest {
+            latest = class_of(value);
+            if !latest.is_subtype_of(target) {
+                return false;
+            }
+        }
+        // SAFETY: as above.
+        unsafe { to.store(destination, value) };
+        true
+    });
+    cx.mutator.post_write_elements(to, to_start as u32, count as u32);
+    is_done
 }
 
 /// Reads a value of `kind` in one access, with no ordering.

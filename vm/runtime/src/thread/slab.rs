@@ -36,6 +36,11 @@ impl<T: Record> Slab<T> {
         Self { name, capacity, records: AtomicPtr::new(ptr::null_mut()), count: AtomicU32::new(0) }
     }
 
+    /// Where the address of the first record is kept, once there is one.
+    pub fn first_address(&self) -> *const *mut T {
+        self.records.as_ptr()
+    }
+
     /// `None` for 0.
     #[inline]
     pub fn get(&self, number: u32) -> Option<&'static T> {

@@ -28,6 +28,9 @@ pub(super) struct Lock {
 }
 
 impl Lock {
+    pub const STATE_OFFSET: usize = std::mem::offset_of!(Self, state);
+    pub const DEPTH_OFFSET: usize = std::mem::offset_of!(Self, depth);
+
     /// Gives a lock that nobody else sees the state of a thin one.
     pub fn reset(&self, owner: u32, depth: u32) {
         self.state.store(owner, Relaxed);

@@ -8,8 +8,9 @@
 //! | number                        |1 0|  inflated: a monitor record has the owner, the waiters and the hash
 //! ```
 //!
-//! Compiled code inlines one case each way: it swaps zero for `Context::thin_lock` to enter, and back to exit, and
-//! counts that in `Context::monitors_held`. If the swap fails it calls [`enter`] or [`exit`].
+//! Compiled code swaps zero for `Context::thin_lock` to enter, and back to exit, and counts that in
+//! `Context::monitors_held`. Failing that, it changes the depth of its own thin lock, or tries the same swap in the
+//! record. Only then does it call [`enter`] or [`exit`].
 //!
 //! Every change of the word is such a swap, so any thread may inflate it at any time: one that must wait, or that needs
 //! a lock and a hash at once. Only a collection deflates it, so a record is looked up anew after each safepoint.
@@ -27,6 +28,7 @@ use weft_heap::Ref;
 use weft_metrics::Cause;
 
 pub(crate) use self::table::sweep;
+pub use self::table::{RecordLayout, record_layout};
 use self::table::{inflate, record_in};
 pub use self::wait::{notify, wait};
 use self::word::LockWord;
@@ -37,10 +39,10 @@ use crate::{Context, Exception, Result, Slot, Step, Thrown};
 pub const TAG_BITS: u32 = 2;
 pub const TAG_MASK: u32 = (1 << TAG_BITS) - 1;
 pub const HASHED: u32 = 1;
-const INFLATED: u32 = 2;
-const DEPTH_ONE: u32 = 1 << TAG_BITS;
+pub const INFLATED: u32 = 2;
+pub const DEPTH_ONE: u32 = 1 << TAG_BITS;
 const OWNER_SHIFT: u32 = 6;
-const DEPTH_MASK: u32 = (1 << OWNER_SHIFT) - DEPTH_ONE;
+pub const DEPTH_MASK: u32 = (1 << OWNER_SHIFT) - DEPTH_ONE;
 pub(super) const MAX_OWNER: u32 = u32::MAX >> OWNER_SHIFT;
 
 /// How many times a thread looks again before it queues, pausing twice as long each time: some microseconds in all.

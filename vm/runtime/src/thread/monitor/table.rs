@@ -68,6 +68,27 @@ struct Lists {
 static MONITORS: Slab<Monitor> = Slab::new("inflated monitors", 1 << 27);
 static LISTS: Mutex<Lists> = Mutex::new(Lists { stock: Stock::new(&MONITORS), young: Vec::new(), old: Vec::new() });
 
+/// Where compiled code finds the record that an inflated word names.
+pub struct RecordLayout {
+    /// Of the address of record 1.
+    pub first_address: usize,
+    pub bytes: usize,
+    /// Of a `u32` that is zero or the owner's thin lock, unless an exit has a thread to wake.
+    pub state_offset: usize,
+    /// Of a `u32`: how many more times than once the owner has entered.
+    pub depth_offset: usize,
+}
+
+pub fn record_layout() -> RecordLayout {
+    let lock = std::mem::offset_of!(Monitor, lock);
+    RecordLayout {
+        first_address: MONITORS.first_address().expose_provenance(),
+        bytes: size_of::<Monitor>(),
+        state_offset: lock + Lock::STATE_OFFSET,
+        depth_offset: lock + Lock::DEPTH_OFFSET,
+    }
+}
+
 /// The record that a lock word names, if it is inflated.
 #[inline]
 pub(super) fn record_in(word: u32) -> Option<&'static Monitor> {
