@@ -142,6 +142,12 @@ impl RomClass {
         let source = Arc::new(source);
         if let Some(archive) = archive.filter(|_| source.record.is_some() || writer::can_copy(&class)) {
             let mut sources = archive.sources.lock();
+            if sources.len() == sources.capacity() {
+                // Those of unloaded classes.
+                sources.retain(|source| source.strong_count() > 0);
+                let living = sources.len();
+                sources.reserve(living + 1);
+            }
             if sources.len() < MOST_SOURCES {
                 sources.push(Arc::downgrade(&source));
             }
