@@ -5,8 +5,9 @@
 
 use super::BLOCK_SIZE;
 
-/// A block that holds more is worth moving only when room is short. Then it is the second.
+/// A block that holds more is worth moving only when room is short.
 const SPARSE_BYTES: usize = BLOCK_SIZE / 2;
+/// A block that holds more is never moved.
 const MOST_LIVE_BYTES: usize = BLOCK_SIZE / 8 * 7;
 
 /// For each block of the mature space, the bytes of the objects that one worker has marked or put there.

@@ -12,7 +12,7 @@
 //! [`unloading::sweep`](super::unloading).
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -33,8 +33,6 @@ pub struct Cohort {
     pub(super) profiles: Mutex<Vec<Low<TypeProfile>>>,
     /// The other cohorts that have a mirror in `handles`.
     needed: Mutex<FxHashSet<&'static Cohort>>,
-    /// An estimate of its memory in bytes, most of which the heap knows nothing of.
-    pub(super) weight: AtomicUsize,
     pub(super) is_unloaded: AtomicBool,
 }
 

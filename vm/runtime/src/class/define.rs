@@ -114,7 +114,7 @@ pub fn define(cx: &mut Context, rom: RomClass, definition: Definition) -> Result
         unloading::enroll(cohort);
     }
     created.transpose()?;
-    unloading::admit(class, rom.bytes().len());
+    unloading::admit(class);
     if is_hidden {
         return Ok(class);
     }

@@ -31,14 +31,17 @@ pub(super) fn enroll(cohort: &'static Cohort) {
 }
 
 /// Lists a class or an interface that has been defined.
-pub(super) fn admit(class: &'static Class, file_bytes: usize) {
+pub(super) fn admit(class: &'static Class) {
     class.cohort.classes.lock().push(class);
     LOADED.fetch_add(1, Relaxed);
     if class.is_mortal() {
-        let weight = CLASS_BYTES + BYTES_PER_FILE_BYTE * file_bytes;
-        class.cohort.weight.fetch_add(weight, Relaxed);
-        WEIGHT.fetch_add(weight, Relaxed);
+        WEIGHT.fetch_add(weight_of(class), Relaxed);
     }
+}
+
+/// An estimate of its memory in bytes, most of which the heap knows nothing of.
+fn weight_of(class: &Class) -> usize {
+    CLASS_BYTES + BYTES_PER_FILE_BYTE * class.rom().map_or(0, |rom| rom.bytes().len())
 }
 
 /// Comes before a class is defined, since a program may define any number without ever filling the heap. What new
@@ -136,8 +139,9 @@ pub(crate) fn sweep(forward: &dyn Fn(Ref) -> Option<Ref>) {
         pin_sites::forget_unloaded();
     }
     for cohort in dead {
-        UNLOADED.fetch_add(cohort.classes.lock().len() as u64, Relaxed);
-        WEIGHT.fetch_sub(cohort.weight.load(Relaxed), Relaxed);
+        let classes = std::mem::take(&mut *cohort.classes.lock());
+        UNLOADED.fetch_add(classes.len() as u64, Relaxed);
+        WEIGHT.fetch_sub(classes.into_iter().map(weight_of).sum(), Relaxed);
         // SAFETY: the collection did not reach it, and all that named it weakly has let go.
         unsafe { Cohort::free(cohort) };
     }

@@ -121,9 +121,10 @@ impl<T> AtomicLow<T> {
 
     #[inline]
     pub fn set(&self, target: &'static T) {
-        self.0.store(Low::new(target).bits(), Ordering::Release);
+        self.replace(Some(target));
     }
 
+    #[inline]
     pub fn replace(&self, target: Option<&'static T>) {
         self.0.store(target.map_or(0, |target| Low::new(target).bits()), Ordering::Release);
     }
